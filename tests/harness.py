@@ -1,6 +1,7 @@
 """Runs a chapter against the scripted model, through the real client: in this process, or as a real one."""
 
 import importlib
+import json
 import os
 import shutil
 import subprocess
@@ -22,6 +23,8 @@ __all__ = ["batch", "say", "use"]  # Steps of a script, which the tests take fro
 
 KEY = "test-key-0123456789"
 KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "TMPDIR", "PYTHONPATH")
+CAPS = "ulimit -d 600000 -t 20"  # 600 MB of memory, and 20 s of CPU.
+needs_caps = pytest.mark.skipif(sys.platform != "linux", reason="the caps and the system's own limits are Linux's")
 
 
 def eventually(condition, seconds=30):
@@ -100,10 +103,10 @@ class Lab(Stage):
     def command(self, *arguments):
         return [sys.executable, str(chapter_files()[self.chapter]), "--workspace", str(self.workspace), *arguments]
 
-    def cli(self, *arguments, input="", **environment):
+    def cli(self, *arguments, input="", prefix=(), **environment):
         """Run the chapter's script as a process, with no terminal, on the settings in `self.dotenv`."""
         done = subprocess.run(
-            self.command(*arguments),
+            [*prefix, *self.command(*arguments)],
             input=input,
             cwd=self.folder,
             env=clean_environment(self.folder, **environment),
@@ -113,6 +116,12 @@ class Lab(Stage):
         )
         assert "Traceback" not in done.stderr, done.stderr
         return done
+
+    def capped(self, prompts, *arguments):
+        """Run the script under a cap on memory and time. Returns the finished process, and its events."""
+        under_caps = ["bash", "-c", f'{CAPS}; exec "$@"', "bash"]
+        done = self.cli("--json", "--yes", *arguments, input=prompts, prefix=under_caps)
+        return done, [json.loads(line) for line in done.stdout.splitlines()]
 
     def terminal(self, *arguments):
         """Run the chapter's script on a pseudo-terminal, and wait for its prompt. Not on Windows."""

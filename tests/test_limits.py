@@ -1,35 +1,17 @@
 """The limits of docs/limits.md that no chapter's tests try. The far side of each is tried in a capped process."""
 
-import json
 import random
 import re
 import subprocess
-import sys
 
 import pytest
-from harness import clean_environment, say, use
+from harness import needs_caps, say, use
 from pathspec import GitIgnoreSpec
 
 from looplab import bash_syntax, cli, files, path_patterns, wire
 from looplab.errors import ToolError
 
 CHAPTER = "s04"
-CAPS = "ulimit -d 600000 -t 20"  # 600 MB of memory, and 20 s of CPU.
-needs_caps = pytest.mark.skipif(sys.platform != "linux", reason="the caps and the system's own limits are Linux's")
-
-
-def run_capped(lab, prompts):
-    """The finished process, and its events."""
-    done = subprocess.run(
-        ["bash", "-c", f'{CAPS}; exec "$@"', "bash", *lab.command("--json", "--yes")],
-        input=prompts,
-        cwd=lab.folder,
-        env=clean_environment(lab.folder),
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    return done, [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def raw(name, text):
@@ -58,7 +40,7 @@ def test_a_call_past_a_limit_is_answered_and_the_conversation_goes_on(lab):
         (use("edit_file", path="table.py", old_text="last", new_text="final"), "Edited table.py."),
         (use("write_file", path="sum.py", content="1+" * 20_000 + "1"), "Wrote sum.py."),
     ]
-    done, events = run_capped(lab, lab.script(*(step for step, _ in cases), say()))
+    done, events = lab.capped(lab.script(*(step for step, _ in cases), say()))
     results = [event["result"]["content"] for event in events if event["type"] == "result"]
     for result, (_, expected) in zip(results, cases, strict=True):
         assert expected in result
@@ -70,7 +52,7 @@ def test_a_call_past_a_limit_is_answered_and_the_conversation_goes_on(lab):
 def test_an_endless_reply_is_dropped_and_a_huge_piped_line_ends_the_run(lab):
     endless = lab.script(say("x" * (wire.MAX_REPLY_CHARS + 1)))
     under = "x" * cli.MAX_LINE_CHARS
-    done, events = run_capped(lab, "\n".join([endless, lab.script(say("Still here.")), under, under * 10]))
+    done, events = lab.capped("\n".join([endless, lab.script(say("Still here.")), under, under * 10]))
     (error,) = [event["text"] for event in events if event["type"] == "error"]
     assert "ran past 1,000,000 characters" in error
     assert "Still here." in [wire.text_of(event["content"]) for event in events if event["type"] == "reply"]
