@@ -51,6 +51,10 @@ def wrap(step: Callable[[Value], Result], hooks: Iterable[Hook[Value, Result]]) 
     return step
 
 
+def join_sections(sections: Iterable[Callable[[], str]]) -> str:
+    return "\n\n".join(text for section in sections if (text := section()))
+
+
 class Agent:
     def __init__(
         self, session: Session, features: Sequence[Feature], name: str = LEAD, parent: "Agent | None" = None
@@ -64,6 +68,7 @@ class Agent:
         self.tools: dict[str, Tool] = {}
         self.tool_pool: Callable[[], dict[str, Tool]] = lambda: self.tools  # Read anew for each request and call.
         self.sections: dict[str, Callable[[], str]] = {"role": lambda: s01.SYSTEM}
+        self.system_prompt: Callable[[], str] = lambda: join_sections(self.sections.values())
         self.commands = {"/features": Command("list what each feature adds", lambda _: describe_features(self.added))}
         self.rewrites: list[Callable[[Block], Block]] = []  # Pure, and first: all else sees what will really run.
         self.around_run: list[Hook[str, Reply]] = []
@@ -91,8 +96,7 @@ class Agent:
         return wrap(loop, self.around_run)(prompt)
 
     def request(self, messages: list[Message]) -> Request:
-        system = "\n\n".join(text for section in self.sections.values() if (text := section()))
-        return s01.make_request(self.session, system, self.tool_specs(), messages)
+        return s01.make_request(self.session, self.system_prompt(), self.tool_specs(), messages)
 
     def ask(self, request: Request) -> Reply:
         return wrap(partial(s01.ask_model, self.session, self.emit), self.around_request)(request)

@@ -18,6 +18,11 @@ def arguments(required: Json | None = None, optional: Json | None = None) -> Jso
     return {"type": "object", "properties": properties, "required": list(required or {}), "additionalProperties": False}
 
 
+def with_optional(schema: Json, optional: Json) -> Json:
+    """A tool's schema with more properties, for a chapter that extends an earlier one's tool."""
+    return schema | {"properties": schema["properties"] | optional}
+
+
 def check_arguments(name: str, schema: Json, given: Json) -> None:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
