@@ -116,10 +116,14 @@ class Agent:
 
     def prepare(self, call: Block) -> tuple[Tool, Block]:
         """The tool, and the call as it will really run: checked against the schema, then rewritten."""
-        s02.check_call(self.tool_specs(), call)
+        pool = self.tool_pool()
+        s02.check_call([tool.spec() for tool in pool.values()], call)
         for rewrite in self.rewrites:
             call = rewrite(call)
-        return self.tool_pool()[call["name"]], call
+        return pool[call["name"]], call
+
+    def judge(self, call: Block) -> Verdict:
+        return self.tool_pool()[call["name"]].judge(call["input"])
 
     def add_tool(self, tool: Tool) -> None:
         self.tools[tool.name] = tool
@@ -153,18 +157,15 @@ def workspace_tools(agent: Agent) -> None:
         return previous.judge(agent.workspace, name, arguments)
 
     for spec in s02.TOOLS:
-        name = spec["name"]
-        agent.add_tool(
-            Tool(name, spec["description"], spec["input_schema"], partial(handle, name), partial(judge, name))
-        )
+        name, description, schema = spec["name"], spec["description"], spec["input_schema"]
+        agent.add_tool(Tool(name, description, schema, partial(handle, name), partial(judge, name)))
 
 
 def permission(agent: Agent) -> None:
     """The check of s03, as a hook. It is the innermost, so the user is asked last, just before the handler runs."""
 
     def check_permission(proceed: Callable[[Block], Output], call: Block) -> Output:
-        verdict = agent.tool_pool()[call["name"]].judge(call["input"])
-        previous.enforce(agent.session, verdict, call, agent.name)
+        previous.enforce(agent.session, agent.judge(call), call, agent.name)
         return proceed(call)
 
     agent.around_call.append(check_permission)

@@ -5,18 +5,21 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import s12_task_system as previous
 from looplab.jobs import Jobs
-from looplab.schema import arguments
+from looplab.schema import arguments, with_optional
 from looplab.session import Command, Event
-from looplab.wire import Block, Output, Reply, Request, text_block
+from looplab.wire import Block, Output, Reply, Request, empty_reply, text_block
 from looplab.workers import Worker, ctrl_c_held
 from s03_permission import BOOKKEEPING, READS
 from s04_hooks import Agent, Tool, launch
 
 MAX_SIDE_BY_SIDE = 16
+
+FLAG = {"type": "boolean", "description": "For a slow command. Stop a server when you are done with it."}
+JOB_ID = {"job_id": {"type": "integer"}}
+CHECK = "Show a background job's output so far, or list the jobs."
 
 
 class Inbox:
@@ -59,15 +62,16 @@ def inbox(agent: Agent) -> None:
 
     def deliver() -> bool:
         """Move the text into the history, where it stays even if the request then fails."""
-        items = box.take()
-        if items and not (agent.messages and agent.messages[-1]["role"] == "user"):
+        if not (items := box.take()):
+            return False
+        if not (agent.messages and agent.messages[-1]["role"] == "user"):
             agent.messages.append({"role": "user", "content": []})
         for sender, text in items:
             text = re.sub(r"(?i)<(?=/?inbox)", "&lt;", text)  # A command's output can't pose as another sender.
             agent.messages[-1]["content"].append(text_block(f'<inbox from="{sender}">\n{text}\n</inbox>'))
         for sender, text in items:
             agent.emit("inbox", sender=sender, text=text)
-        return bool(items)
+        return True
 
     def deliver_inbox(proceed: Callable[[Request], Reply], request: Request) -> Reply:
         if request["messages"] is agent.messages and agent.messages[-1]["role"] == "user":
@@ -77,7 +81,7 @@ def inbox(agent: Agent) -> None:
     def wake_for_inbox(proceed: Callable[[str], Reply], prompt: str) -> Reply:
         if prompt or deliver():
             return proceed(prompt)
-        return {"content": [], "stop_reason": "end_turn", "usage": {}}  # Woken for something already read.
+        return empty_reply()  # Woken for something already read.
 
     def forward_when_done(proceed: Callable[[str], Reply], prompt: str) -> Reply:
         """Nobody will wake a subagent that has answered, so what comes for it later goes to its parent."""
@@ -110,14 +114,12 @@ def background_tasks(agent: Agent) -> None:
         job = jobs.start(command, agent.workspace, owner=agent.name, on_end=report)
         return f"Started job {job.id}. Its outcome will come to your inbox, so don't poll: work on, or end your turn."
 
-    flag = {"type": "boolean", "description": "For a slow command. Stop a server when you are done with it."}
-    schema = plain.schema | {"properties": plain.schema["properties"] | {"run_in_background": flag}}
-    agent.add_tool(replace(plain, schema=schema, handler=bash))
-    job_id = {"job_id": {"type": "integer"}}
-    about = "Show a background job's output so far, or list the jobs."
-    agent.add_tool(Tool("check_background", about, arguments(optional=job_id), jobs.check, BOOKKEEPING))
-    stop = partial(jobs.stop, agent.name)
-    agent.add_tool(Tool("stop_background", "Stop a background job.", arguments(job_id), stop, BOOKKEEPING))
+    def stop(job_id: int) -> str:
+        return jobs.stop(agent.name, job_id)
+
+    agent.add_tool(replace(plain, schema=with_optional(plain.schema, {"run_in_background": FLAG}), handler=bash))
+    agent.add_tool(Tool("check_background", CHECK, arguments(optional=JOB_ID), jobs.check, BOOKKEEPING))
+    agent.add_tool(Tool("stop_background", "Stop a background job.", arguments(JOB_ID), stop, BOOKKEEPING))
     agent.commands["/jobs"] = Command("list the background jobs; /jobs stop N stops one", jobs.command)
 
 

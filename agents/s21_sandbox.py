@@ -83,7 +83,9 @@ class Sandbox:
         python, outside = shlex.quote(sys.executable), shlex.quote(str(self.scratch / "hidden"))
         try:
             check = f"{python} -IS -c '' && ! cat {outside} 2>/dev/null"
-            shell.start_bash(self.wrap(check, self.session.workspace), self.session.workspace).report(PROBE_SECONDS)
+            shell.run(
+                shell.bash(self.wrap(check, self.session.workspace)), self.session.workspace, PROBE_SECONDS
+            ).checked()
         except (ToolError, OSError) as error:
             return " ".join(str(error).split())
         finally:

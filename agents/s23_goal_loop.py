@@ -3,7 +3,6 @@
 The run ends when the check passes, when it keeps failing in ways already seen, or at the limit on turns or tokens.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +11,9 @@ import s22_tool_search as previous
 from looplab import shell
 from looplab.check_files import CheckFiles
 from looplab.errors import RunError, UsageError
-from looplab.masking import mask
 from looplab.session import Command
 from looplab.steady import steady
-from looplab.wire import Reply, clip
-from looplab.workers import TICK, wait_for
+from looplab.wire import Reply, clip, empty_reply
 from s04_hooks import Agent, launch
 from s13_background_tasks import Inbox, inbox
 from s21_sandbox import Sandbox, sandbox
@@ -31,6 +28,7 @@ CANNOT_RUN = (126, 127)  # bash's statuses for "not executable" and "not found".
 
 PROMPT = "Make this check pass: {command}"
 FAILED = "You are done only when `{command}` passes. Fix the cause, not the check. It fails now:\n{report}"
+NOT_RUNNABLE = "The check can't run. Correct it, or give a prompt that asks for what is missing."
 EDITED = "The check passes, but its own files have changed: {names}. Review them. To accept them, give the goal again."
 
 
@@ -48,66 +46,69 @@ def is_sandboxed(agent: Agent) -> bool:
     return sandbox in agent.features and agent.session.shared(Sandbox).works()
 
 
-def run_confined(agent: Agent, command: str, workspace: Path, seconds: float) -> tuple[int | None, str]:
+def run_confined(agent: Agent, command: str, workspace: Path, seconds: float) -> shell.Outcome:
     """The user chose the command, but it runs code that the model wrote. So it goes in the sandbox, if there is one."""
     box = agent.session.shared(Sandbox)
     try:
-        with shell.running(box.wrap(command, workspace) if is_sandboxed(agent) else command, workspace) as process:
-            return process.wait(seconds), mask(process.output())
+        line = box.wrap(command, workspace) if is_sandboxed(agent) else command
+        return shell.run(shell.bash(line), workspace, seconds)
     finally:
         box.placeholders.remove()
 
 
-def run_check(agent: Agent, command: str) -> tuple[int | None, str]:
-    """The exit status, and a report for the model."""
-    status, output = run_confined(agent, command, agent.workspace, CHECK_SECONDS)
-    agent.emit("goal", command=command, status=status)
-    ending = f"killed after {CHECK_SECONDS:g} s" if status is None else f"exit status {status}"
-    return status, f"{output}\n[{ending}]".lstrip()
+def run_check(agent: Agent, command: str) -> shell.Outcome:
+    check = run_confined(agent, command, agent.workspace, CHECK_SECONDS)
+    agent.emit("goal", command=command, status=check.status)
+    return check
 
 
 def finish_background_work(agent: Agent, proceed: Run, reply: Reply) -> Reply:
     """A job or a teammate may still be changing the files, and then a check would prove nothing."""
-    session, deadline = agent.session, time.monotonic() + BACKGROUND_SECONDS
-    while (busy := any(check() for check in session.busy_checks)) or session.woken.is_set():
-        if wait_for(session.woken, TICK if busy else 0):
-            session.woken.clear()
-            reply = latest if (latest := proceed(""))["content"] else reply
-        elif time.monotonic() >= deadline:
-            agent.emit("note", text=f"Background work is still running after {BACKGROUND_SECONDS:g} s. Checking now.")
-            break
+    for _ in agent.session.wakings(BACKGROUND_SECONDS):
+        if (latest := proceed(""))["content"]:
+            reply = latest
+    if agent.session.is_busy():
+        agent.emit("note", text=f"Background work is still running after {BACKGROUND_SECONDS:g} s. Checking now.")
     return reply
 
 
-def pursue(agent: Agent, goal: Goal, proceed: Run, prompt: str) -> Reply:
-    command = goal.command
-    syntax = shell.Process([shell.find_bash(), "-n", "-c", command], agent.workspace)
-    if syntax.wait(CHECK_SECONDS) != 0:
-        raise RunError(f"The check is not a valid command:\n{syntax.output()}")
+def announce(agent: Agent, command: str) -> None:
+    syntax = shell.run([shell.find_bash(), "-n", "-c", command], agent.workspace, CHECK_SECONDS)
+    if syntax.status != 0:
+        raise RunError(f"The check is not a valid command:\n{syntax.output}")
     where = "in the sandbox" if is_sandboxed(agent) else "with your rights, on whatever the agent writes"
     agent.emit("note", text=f"Goal: {command}\nThis check runs {where}.")
-    status, report = run_check(agent, command)  # First, so that a goal which is met or mistyped costs no request.
-    if not prompt and status == 0:
-        agent.emit("note", text=f"The goal is already met: {command}")
-        return {"content": [], "stop_reason": "end_turn", "usage": {}}
-    if not prompt and status in CANNOT_RUN:
-        raise RunError(f"The check can't run. Correct it, or give a prompt that asks for what is missing.\n{report}")
-    prompt, check_files = prompt or PROMPT.format(command=command), CheckFiles(agent.workspace, command)
-    while True:
-        if status != 0:
-            goal.failures.append(steady(report))
-            if goal.stalls() >= MAX_STALLS:
-                raise RunError(f"No progress in {MAX_STALLS} rounds. The check says:\n{clip(report, 2000)}")
-            agent.emit("note", text=f"The check fails: {command} {report.splitlines()[-1]}")
-            agent.state(Inbox).put("goal", FAILED.format(command=command, report=clip(report, MAX_OUTPUT_CHARS)))
-        # Every round is inside one `Agent.run`, so they all share its limit on turns.
-        reply, prompt = finish_background_work(agent, proceed, proceed(prompt)), ""
-        status, report = run_check(agent, command)
-        if status == 0:
+
+
+def send_back(agent: Agent, goal: Goal, report: str) -> None:
+    """Give a failure to the model, unless it keeps coming back with ones that it has been given before."""
+    goal.failures.append(steady(report))
+    if goal.stalls() >= MAX_STALLS:
+        raise RunError(f"No progress in {MAX_STALLS} rounds. The check says:\n{clip(report, 2000)}")
+    agent.emit("note", text=f"The check fails: {goal.command} {report.splitlines()[-1]}")
+    agent.state(Inbox).put("goal", FAILED.format(command=goal.command, report=clip(report, MAX_OUTPUT_CHARS)))
+
+
+def pursue(agent: Agent, goal: Goal, proceed: Run, prompt: str) -> Reply:
+    announce(agent, goal.command)
+    check = run_check(agent, goal.command)  # First, so that a goal which is met or mistyped costs no request.
+    if not prompt and check.status == 0:
+        agent.emit("note", text=f"The goal is already met: {goal.command}")
+        return empty_reply()
+    if not prompt and check.status in CANNOT_RUN:
+        raise RunError(f"{NOT_RUNNABLE}\n{check.report()}")
+    check_files = CheckFiles(agent.workspace, goal.command)
+    prompt = prompt or PROMPT.format(command=goal.command)
+    while True:  # Every round is inside one `Agent.run`, so they all share its limit on turns.
+        if check.status != 0:
+            send_back(agent, goal, check.report())
+        reply = finish_background_work(agent, proceed, proceed(prompt))
+        if (check := run_check(agent, goal.command)).status == 0:
             break
+        prompt = ""  # From now on, the failure in the inbox is all that the model needs.
     if edited := check_files.changed():  # Only the user can tell a mended test from a weakened one.
         raise RunError(EDITED.format(names=clip(", ".join(edited), 1000)))
-    agent.emit("note", text=f"The goal is met: {command}")
+    agent.emit("note", text=f"The goal is met: {goal.command}")
     return reply
 
 

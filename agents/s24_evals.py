@@ -63,10 +63,10 @@ def work(agent: Agent, trial: Trial) -> None:
 def judge(lead: Agent, task: Task, workspace: Path) -> str:
     """Why the task's check fails, or nothing. The check is never in the workspace, where the agent could edit it."""
     command, last_line = task.prepare_check(workspace)
-    status, output = s23.run_confined(lead, command, workspace, CHECK_SECONDS)
-    if status is None:
+    check = s23.run_confined(lead, command, workspace, CHECK_SECONDS)
+    if check.status is None:
         return f"the check was killed after {CHECK_SECONDS:g} s"
-    said = output.rpartition("\n")[2]
+    said = check.output.rpartition("\n")[2]
     return "" if said == last_line else said or "the check did not reach its end"
 
 

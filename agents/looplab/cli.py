@@ -20,6 +20,7 @@ from looplab.masking import mask
 from looplab.options import parse_options
 from looplab.providers.scripted import sample_prompts
 from looplab.session import Conversation, Session
+from looplab.workers import QUIT_SIGNALS
 from looplab.workshop.by_hand import SessionWithYouAsModel, pause_at_each_step
 
 if TYPE_CHECKING:
@@ -65,9 +66,9 @@ def exit_statuses() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="replace")
     atexit.register(gc.freeze)  # Or Python spends 0.3 s at exit collecting the SDKs' classes.
-    for name in "SIGTERM", "SIGHUP", "SIGBREAK":
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    for quit_signal in QUIT_SIGNALS:
+        if signal.getsignal(quit_signal) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(quit_signal, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except KeyboardInterrupt:

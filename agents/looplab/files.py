@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from looplab import shell
 from looplab.errors import ToolError
-from looplab.shell import TIME_LIMIT, Process
+from looplab.shell import TIME_LIMIT
 from looplab.workers import checkpoint
 
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 PAGE_BYTES = 30_000
 CHUNK_BYTES = 1 << 20
 MAX_IGNORE_BYTES = 200_000
+MAX_SEARCHED_BYTES = 100_000_000
+GIT_DIED = 128
+LINE_CUT = " [the rest of this line is left out; bash can cut it into pieces]\n"
+NOT_UTF8 = "\n[Each \ufffd stands for bytes that are not UTF-8. Convert the file with iconv before you rewrite it.]"
 
 Rules = list[tuple[int, "IgnoreRules"]]  # Each .gitignore above a path, nearest first, after its folder's length.
 
@@ -50,7 +55,7 @@ def read_page(path: Path, offset: int, limit: int) -> str:
                 break
             if len(line) == PAGE_BYTES and not line.endswith(b"\n"):
                 _skip_lines(file, 1)
-                line += b" [the rest of this line is left out; bash can cut it into pieces]\n"
+                line += LINE_CUT.encode()
             lines.append(line)
             size += len(line)
         more = f"[There is more. Continue with offset={offset + len(lines)}.]" if file.read(1) else ""
@@ -59,7 +64,8 @@ def read_page(path: Path, offset: int, limit: int) -> str:
     text = b"".join(lines).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise ToolError(f"{path.name} is not UTF-8 text. Use bash to convert or inspect it.")
-    return text.replace("\r\n", "\n") + more
+    garbled = "\ufffd" in text.removesuffix(f"\ufffd{LINE_CUT}")  # A cut may fall inside a character.
+    return text.replace("\r\n", "\n") + more + (NOT_UTF8 if garbled else "")
 
 
 def _skip_lines(file: BinaryIO, count: int) -> None:
@@ -123,15 +129,27 @@ def _ignored(path: str, rules: Rules) -> bool:
 
 def search(root: Path, target: Path, pattern: str) -> str:
     """Matching lines as path:line:text. git does the work: it is quick, and a runaway pattern can be killed."""
-    command = ["git", "-c", "core.quotePath=false", "grep", "--no-index", "--no-color", "-InP", "-e", pattern]
-    path = f":(literal){target.relative_to(root).as_posix()}"
+    found, huge = _git_grep(root, target, ["-e", pattern], skipping=[]), []
+    if found.status == GIT_DIED and "over limit" in found.output:  # Rare, so the sizes aren't looked at first.
+        huge = _too_big_to_search(root, target)
+        found = _git_grep(root, target, ["--threads=1", "-e", pattern], huge)  # Threads hold a file's matches too.
+    if found.status not in (0, 1):
+        raise ToolError(f"The search failed: {found.report()}")
+    skipped = f"[Over {MAX_SEARCHED_BYTES:,} bytes, so not searched: {', '.join(huge)}. Use grep in bash.]"
+    return f"{found.output}\n{skipped}".lstrip() if huge else found.output
+
+
+def _git_grep(root: Path, target: Path, options: list[str], skipping: list[str]) -> shell.Outcome:
+    command = [*shell.GIT, "grep", "--no-index", "--no-color", "-InP", *options]
+    paths = [f":(literal){target.relative_to(root).as_posix()}", *(f":(exclude,literal){path}" for path in skipping)]
     if target.is_dir():  # Secrets and ignored files are searched only by name.
-        secrets = [":(exclude,glob,icase)**/.env*", ":(exclude,glob,icase)**/.env*/**"]
-        command += ["--exclude-standard", "--", path, *secrets]
-    else:
-        command += ["--", path]
-    process = Process(command, root)
-    status = process.wait(TIME_LIMIT)
-    if status not in (0, 1):
-        raise ToolError(f"The search failed: {process.output() or 'it ran out of time'}")
-    return process.output()
+        command.append("--exclude-standard")
+        paths += [":(exclude,glob,icase)**/.env*", ":(exclude,glob,icase)**/.env*/**"]
+    # git loads each file whole, and one byte more. With this variable it gives up instead of filling the memory.
+    return shell.run([*command, "--", *paths], root, TIME_LIMIT, GIT_ALLOC_LIMIT=str(MAX_SEARCHED_BYTES + 1))
+
+
+def _too_big_to_search(root: Path, target: Path) -> list[str]:
+    paths = (root / name for name in find(root, "*")) if target.is_dir() else [target]
+    huge = (path for path in paths if path.is_relative_to(target) and path.lstat().st_size > MAX_SEARCHED_BYTES)
+    return [path.relative_to(root).as_posix() for path in huge]

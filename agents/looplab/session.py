@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -142,10 +142,21 @@ class Session:
 
     def settle(self, lead: Conversation) -> None:
         """Let the lead deal with whatever wakes it, until nothing is at work any more."""
-        while (busy := any(check() for check in self.busy_checks)) or self.woken.is_set():
+        for _ in self.wakings():
+            lead.run("")
+
+    def wakings(self, seconds: float = float("inf")) -> Iterator[None]:
+        """Yield each time that the lead is woken, until nothing is at work any more or the time is up."""
+        deadline = time.monotonic() + seconds
+        while (busy := self.is_busy()) or self.woken.is_set():
             if wait_for(self.woken, TICK if busy else 0):
                 self.woken.clear()
-                lead.run("")
+                yield
+            elif time.monotonic() >= deadline:
+                return
+
+    def is_busy(self) -> bool:
+        return any(check() for check in self.busy_checks)
 
     def close(self) -> None:
         with self.cleanup:

@@ -7,16 +7,17 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from looplab.errors import ToolError
-from looplab.masking import child_environment
+from looplab.masking import child_environment, mask
 from looplab.workers import ctrl_c_held, wait_for
 
 TIME_LIMIT = 120.0  # Seconds.
 KEPT_BYTES = 500_000  # From each end of the output.
+GIT = ("git", "-c", "core.quotePath=false")  # Or it prints a Chinese name as octal escapes.
 
 
 def find_bash() -> str:
@@ -33,21 +34,26 @@ def find_bash() -> str:
 class Process:
     """A running program. Its input is empty, its errors join its output, and it sees no model key."""
 
-    def __init__(self, argv: list[str], cwd: Path, guarded: bool = False) -> None:
+    def __init__(self, argv: list[str], cwd: Path, **variables: str) -> None:
         environment = child_environment()
         # Last on the path, so that `python` exists everywhere but never hides the user's own.
         environment["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
-        self._process = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=environment | {"PWD": str(cwd), "PYTHONIOENCODING": "utf-8"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            start_new_session=True,
-        )
-        self._guard = _start_guard(self._process.pid) if guarded and sys.platform != "win32" else None
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=environment | {"PWD": str(cwd), "PYTHONIOENCODING": "utf-8", **variables},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            if error.errno != errno.E2BIG:
+                raise
+            raise ToolError("The command is longer than the system allows. Write it to a file and run that.") from error
+        self._guard = _start_guard(self._process.pid) if sys.platform != "win32" else None
         self._head, self._tail, self._size = bytearray(), bytearray(), 0
         self._exited = threading.Event()
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -74,14 +80,6 @@ class Process:
                     self._guard.kill()
             self._process.wait()
             self._reader.join(1)  # A daemon that left the group may hold the pipe for ever.
-
-    def report(self, seconds: float) -> str:
-        """Wait, and return the output. A failure raises, with the output and the status."""
-        status = self.wait(seconds)
-        if status == 0:
-            return self.output()
-        ending = f"killed at the time limit of {seconds:g} s" if status is None else f"exit status {status}"
-        raise ToolError(f"{self.output()}\n[{ending}]".lstrip("\n"))
 
     def _read(self) -> None:
         assert self._process.stdout
@@ -114,33 +112,47 @@ def _start_guard(group: int) -> "subprocess.Popen[bytes]":
     )
 
 
-def start_bash(command: str, cwd: Path) -> Process:
-    try:
-        return Process([find_bash(), "-c", command], cwd, guarded=True)
-    except OSError as error:
-        if error.errno == errno.E2BIG:
-            raise ToolError("The command is longer than the system allows. Write it to a file and run that.") from error
-        raise
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None  # None if it was killed at the limit.
+    output: str
+    limit: float  # Seconds.
+
+    def report(self) -> str:
+        killed = f"killed at the time limit of {self.limit:g} s"
+        return f"{self.output}\n[{killed if self.status is None else f'exit status {self.status}'}]".lstrip("\n")
+
+    def checked(self) -> str:
+        """The output. A failure raises, with the output and the status."""
+        if self.status != 0:
+            raise ToolError(self.report())
+        return self.output
 
 
-@contextmanager
-def running(command: str, cwd: Path) -> Iterator[Process]:
-    """A bash command that Ctrl-C ends, whenever it comes."""
+def run(argv: list[str], cwd: Path, seconds: float, **variables: str) -> Outcome:
+    """Run a program to its end. Ctrl-C ends it too, whenever it comes."""
     process = None
     try:
         with ctrl_c_held():
-            process = start_bash(command, cwd)
-        yield process
+            process = Process(argv, cwd, **variables)
+        return Outcome(process.wait(seconds), mask(process.output()), seconds)
     except (KeyboardInterrupt, SystemExit):
         if process:  # The signal may have come before the wait began.
             process.wait(0)
         raise
 
 
+def bash(command: str) -> list[str]:
+    return [find_bash(), "-c", command]
+
+
+def start_bash(command: str, cwd: Path) -> Process:
+    return Process(bash(command), cwd)
+
+
 def run_bash(command: str, cwd: Path) -> str:
-    with running(command, cwd) as process:
-        return process.report(TIME_LIMIT)
+    return run(bash(command), cwd, TIME_LIMIT).checked()
 
 
 def git(cwd: Path, *arguments: str) -> str:
-    return Process(["git", "-c", "core.quotePath=false", *arguments], cwd).report(TIME_LIMIT)
+    return run([*GIT, *arguments], cwd, TIME_LIMIT).checked()

@@ -41,6 +41,11 @@ def user_message(text: str) -> Message:
     return {"role": "user", "content": [text_block(text)]}
 
 
+def empty_reply() -> Reply:
+    """What a run returns when it had no reason to ask the model."""
+    return {"content": [], "stop_reason": "end_turn", "usage": {}}
+
+
 def text_of(content: Output) -> str:
     return content if isinstance(content, str) else "\n".join(b["text"] for b in content if b["type"] == "text")
 

@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 TICK = 0.05  # Seconds that a wait may last before it looks for a stop.
+QUIT_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
@@ -48,15 +49,15 @@ def ctrl_c_held() -> Iterator[None]:
         yield
         return
     pressed: list[int] = []
-    stops = signal.SIGINT, signal.SIGTERM  # Being told to quit has the same gap.
+    stops = signal.SIGINT, *QUIT_SIGNALS  # Being told to quit has the same gap.
     usual = {stop: signal.signal(stop, lambda number, _: pressed.append(number)) for stop in stops}
     try:
         yield
     finally:
         for stop, handler in usual.items():
             signal.signal(stop, handler)
-        if pressed:
-            signal.raise_signal(max(pressed))
+        for number in sorted(pressed, key=lambda number: number == signal.SIGINT):  # Quitting goes first.
+            signal.raise_signal(number)
 
 
 class Worker(Generic[T]):
