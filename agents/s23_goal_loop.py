@@ -56,10 +56,11 @@ def run_confined(agent: Agent, command: str, workspace: Path, seconds: float) ->
         box.placeholders.remove()
 
 
-def run_check(agent: Agent, command: str) -> shell.Outcome:
+def run_check(agent: Agent, command: str) -> tuple[int | None, str]:
+    """The exit status, and a report for the model."""
     check = run_confined(agent, command, agent.workspace, CHECK_SECONDS)
     agent.emit("goal", command=command, status=check.status)
-    return check
+    return check.status, check.report()
 
 
 def finish_background_work(agent: Agent, proceed: Run, reply: Reply) -> Reply:
@@ -91,19 +92,20 @@ def send_back(agent: Agent, goal: Goal, report: str) -> None:
 
 def pursue(agent: Agent, goal: Goal, proceed: Run, prompt: str) -> Reply:
     announce(agent, goal.command)
-    check = run_check(agent, goal.command)  # First, so that a goal which is met or mistyped costs no request.
-    if not prompt and check.status == 0:
+    status, report = run_check(agent, goal.command)  # First, so that a met or mistyped goal costs no request.
+    if not prompt and status == 0:
         agent.emit("note", text=f"The goal is already met: {goal.command}")
         return empty_reply()
-    if not prompt and check.status in CANNOT_RUN:
-        raise RunError(f"{NOT_RUNNABLE}\n{check.report()}")
+    if not prompt and status in CANNOT_RUN:
+        raise RunError(f"{NOT_RUNNABLE}\n{report}")
     check_files = CheckFiles(agent.workspace, goal.command)
     prompt = prompt or PROMPT.format(command=goal.command)
     while True:  # Every round is inside one `Agent.run`, so they all share its limit on turns.
-        if check.status != 0:
-            send_back(agent, goal, check.report())
+        if status != 0:
+            send_back(agent, goal, report)
         reply = finish_background_work(agent, proceed, proceed(prompt))
-        if (check := run_check(agent, goal.command)).status == 0:
+        status, report = run_check(agent, goal.command)
+        if status == 0:
             break
         prompt = ""  # From now on, the failure in the inbox is all that the model needs.
     if edited := check_files.changed():  # Only the user can tell a mended test from a weakened one.

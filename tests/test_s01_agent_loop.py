@@ -82,6 +82,15 @@ def test_the_whole_group_is_killed_at_the_time_limit(lab, monkeypatch):
 
 
 @posix_only
+@pytest.mark.only("s01")
+@posix_only
+def test_a_hangup_is_ignored_under_nohup(lab):
+    prompt = lab.script(use("bash", command="kill -HUP $PPID; sleep 0.1"), say("Still here."))
+    done = lab.cli("--yes", "-p", prompt, prefix=["nohup"])
+    assert done.returncode == 0 and "Still here." in done.stdout
+
+
+@posix_only
 @pytest.mark.unconfined
 def test_a_child_that_holds_the_pipe_does_not_hold_the_agent(lab):
     pid = lab.call("bash", command="sleep 300 & echo $!")

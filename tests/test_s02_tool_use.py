@@ -166,6 +166,23 @@ def test_glob_and_grep_skip_what_git_ignores(lab):
     assert "failed" in lab.fail("grep", pattern="(")
 
 
+@pytest.mark.only("s02")
+def test_grep_names_a_file_that_is_too_big_and_searches_the_rest(lab, monkeypatch):
+    monkeypatch.setattr(files, "MAX_SEARCHED_BYTES", 1_000_000)
+    full = "x\n" * 500_000  # Its matches, each with a name and a number, are over the limit too.
+    put(lab, {"logs/大.log": full + "x", "logs/full.log": full, "other.log": full + "x"})
+    last, skipped = lab.call("grep", pattern="^x$", path="logs").splitlines()[-2:]
+    assert last == "logs/full.log:500000:x" and "not searched: logs/大.log. Use" in skipped
+    assert lab.call("grep", pattern="x", path="other.log").startswith("[Over 1,000,000 bytes, so not searched: other")
+
+
+def test_a_page_says_when_it_garbles_a_file(tmp_path):
+    (path := tmp_path / "notes.txt").write_bytes("ok\n购物车\n".encode("gbk"))
+    assert "not UTF-8" in files.read_page(path, 1, 2) and "not UTF-8" not in files.read_page(path, 1, 1)
+    path.write_bytes(("x" + "字" * files.PAGE_BYTES).encode())  # The cut falls inside a character.
+    assert files.read_page(path, 1, 1).endswith(files.LINE_CUT)
+
+
 @posix_only
 def test_a_gitignore_that_is_a_link_or_a_folder_is_not_read(tmp_path):
     (tmp_path / "rules").write_text("*.py", encoding="utf-8")

@@ -128,7 +128,7 @@ def test_but_not_for_ever_and_a_check_that_hangs_is_a_failure(lab, monkeypatch):
     lab.play(use("bash", command="sleep 600", run_in_background=True), FIX, say())
     assert "still running" in notes(lab) and statuses(lab) == [1, 0]
     monkeypatch.setattr(s23, "CHECK_SECONDS", 0.05)
-    assert s23.run_check(lab.agent, "sleep 600").report() == "[killed at the time limit of 0.05 s]"
+    assert s23.run_check(lab.agent, "sleep 600") == (None, "[killed at the time limit of 0.05 s]")
 
 
 def test_a_pass_after_the_check_was_edited_is_an_error_until_the_goal_is_given_again(lab):
