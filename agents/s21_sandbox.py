@@ -6,9 +6,9 @@ anything, so there is no need to ask. Only bash is confined: MCP servers run as 
 
 import shlex
 import sys
-import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,11 +16,13 @@ from typing import Any
 
 import s03_permission as s03
 import s20_resume as previous
-from looplab import bash_syntax, confine, conversations, shell
+from looplab import bash_syntax, confine, conversations, sandbox_paths, shell
 from looplab.confine import Rules
 from looplab.errors import ToolError
+from looplab.placeholders import Placeholders
+from looplab.schema import with_optional
 from looplab.session import Command, Session
-from looplab.wire import Block, Json, Output, Reply, describe_call
+from looplab.wire import Block, Json, Output, describe_call
 from looplab.workspace import is_sample
 from s03_permission import READS, Verdict
 from s04_hooks import Agent, launch
@@ -51,21 +53,40 @@ def rules_for(workspace: Path, configs: list[Path]) -> Rules:
         raise ToolError("The workspace holds your home folder. Choose a project's folder with --workspace.")
     if links := [name for name in GUARDED if (workspace / name).is_symlink()]:
         raise ToolError(f"{links[0]} is a link, which a command could replace. Put the real thing there.")
-    rules: Rules = dict.fromkeys([Path("/tmp"), *([home] if home.name else [])], "scratch")
-    rules |= dict.fromkeys([*confine.system_folders(), *confine.shared_git_folder(workspace)], "read")
+    rules: Rules = {Path("/tmp"): "scratch"}
+    if home.name:  # In some containers it is /.
+        rules[home] = "scratch"
+    rules |= dict.fromkeys(sandbox_paths.system_folders(), "read")
+    rules |= dict.fromkeys(sandbox_paths.shared_git_folder(workspace), "read")
     rules[workspace] = "write"
-    rules |= dict.fromkeys([*(workspace / name for name in GUARDED), *confine.own_code(workspace, configs)], "read")
+    rules |= {workspace / name: "read" for name in GUARDED}
+    rules |= dict.fromkeys(sandbox_paths.own_code(workspace, configs), "read")
     if (saved := workspace / conversations.FOLDER).is_dir() and not saved.is_symlink():
         rules[saved] = "hide"
-    private = dict(confine.find_private(workspace, s03.is_secret))
-    return rules | private | dict.fromkeys(confine.committed_templates(workspace, private), "read")
+    return rules | sandbox_paths.private_rules(workspace, s03.is_secret)  # Each .env* is hidden, at any depth.
 
 
 class Sandbox:
     def __init__(self, session: Session) -> None:
         self.session, self.lock = session, threading.Lock()
         self.problem: str | None = None  # None until it has been probed, and "" if it works.
-        self.placeholders = confine.Placeholders(GUARDED)
+        self.placeholders = Placeholders(GUARDED)
+        session.cleanup.callback(self.placeholders.close)
+
+    @contextmanager
+    def confined(self, command: str, workspace: Path) -> Iterator[str]:
+        """A line for bash that runs the command inside. If the rules can't be set up, it raises, and nothing runs."""
+        rules = rules_for(workspace, self.session.options.config)
+        line = confine.command_line(rules, workspace, self.session.shared(confine.scratch_folder), VARIABLES, command)
+        self.placeholders.expect_in(workspace)
+        try:
+            yield line
+        finally:
+            self.placeholders.remove()
+
+    def run(self, command: str, workspace: Path, seconds: float) -> shell.Outcome:
+        with self.confined(command, workspace) as line:
+            return shell.run(shell.bash(line), workspace, seconds)
 
     def works(self) -> bool:
         with self.lock:
@@ -77,26 +98,13 @@ class Sandbox:
 
     def probe(self) -> str:
         """Installed is not enough: many containers and some distributions refuse the namespaces that it needs."""
-        folder = tempfile.TemporaryDirectory(prefix="looplab-", ignore_cleanup_errors=True)
-        self.scratch = confine.prepare_scratch(Path(self.session.cleanup.enter_context(folder)))
-        self.session.cleanup.callback(self.placeholders.close)
-        python, outside = shlex.quote(sys.executable), shlex.quote(str(self.scratch / "hidden"))
+        outside = self.session.shared(confine.scratch_folder) / "hidden"
+        check = f"{shlex.quote(sys.executable)} -IS -c '' && ! cat {shlex.quote(str(outside))} 2>/dev/null"
         try:
-            check = f"{python} -IS -c '' && ! cat {outside} 2>/dev/null"
-            shell.run(
-                shell.bash(self.wrap(check, self.session.workspace)), self.session.workspace, PROBE_SECONDS
-            ).checked()
+            outcome = self.run(check, self.session.workspace, PROBE_SECONDS)
         except (ToolError, OSError) as error:
-            return " ".join(str(error).split())
-        finally:
-            self.placeholders.remove()
-        return ""
-
-    def wrap(self, command: str, workspace: Path) -> str:
-        rules = rules_for(workspace, self.session.options.config)
-        line = confine.command_line(rules, workspace, self.scratch, VARIABLES, command)
-        self.placeholders.expect_in(workspace)
-        return line
+            return str(error)
+        return "" if outcome.status == 0 else f"Its trial failed: {' '.join(outcome.report().split())}"
 
     def describe(self) -> str:
         if self.problem:
@@ -106,13 +114,13 @@ class Sandbox:
 
 def leaves_sandbox(command: str, outside_sandbox: bool = False, **_: Any) -> bool:
     """From the call alone, so that the verdict and the handler can't disagree. A commit needs to write to .git."""
-    commands = bash_syntax.parse(command).commands
-    return outside_sandbox or any(words[0] == "git" and not GIT_READS & set(words[1:2]) for words in commands)
+    git_commands = [words for words in bash_syntax.parse(command).commands if words[0] == "git"]
+    return outside_sandbox or any(len(words) < 2 or words[1] not in GIT_READS for words in git_commands)
 
 
 def ask_before_leaving(agent: Agent, proceed: Callable[[Block], Output], call: Block) -> Output:
     """s03's questions offer "always". This one must be asked every time."""
-    if call["name"] == "bash" and agent.tools["bash"].judge(call["input"]) == LEAVES:
+    if call["name"] == "bash" and agent.judge(call) == LEAVES:
         agent.session.confirm(f"Allow {describe_call(call)}\n  Asking because {LEAVES.reason}.", agent=agent.name)
     return proceed(call)
 
@@ -133,27 +141,32 @@ def sandbox(agent: Agent) -> None:
         return CONFINED if is_sample(agent.workspace) else CONFINED_IN_PROJECT
 
     def bash(command: str, outside_sandbox: bool = False, **others: Any) -> Output:
-        if box.works() and not leaves_sandbox(command, outside_sandbox):
-            command = box.wrap(command, agent.workspace)
-        try:
-            return plain.handler(command=command, **others)  # From s13 on, this may start a background job.
-        finally:
-            box.placeholders.remove()
-
-    def tidy_after_jobs(proceed: Callable[[str], Reply], prompt: str) -> Reply:
-        box.placeholders.remove()  # The end of a job wakes the agent.
-        return proceed(prompt)
+        if not box.works() or leaves_sandbox(command, outside_sandbox):
+            return plain.handler(command=command, **others)
+        with box.confined(command, agent.workspace) as line:
+            return plain.handler(command=line, **others)  # From s13 on, this may start a background job.
 
     def show(_: str) -> str:
         box.works()
         return box.describe()
 
     description = f"{plain.description} Where there is a sandbox: {LIMITS}"
-    schema = plain.schema | {"properties": plain.schema["properties"] | {"outside_sandbox": WAY_OUT}}
+    schema = with_optional(plain.schema, {"outside_sandbox": WAY_OUT})
     agent.add_tool(replace(plain, description=description, schema=schema, handler=bash, verdict=judge))
     agent.around_call.insert(1, partial(ask_before_leaving, agent))  # Asked last, yet before /undo notes the call.
-    agent.around_run.append(tidy_after_jobs)
+    agent.on["request"].append(lambda _: box.placeholders.remove())  # A background job may have ended.
     agent.commands["/sandbox"] = Command("say whether commands run in a sandbox", show)
+
+
+def is_sandboxed(agent: Agent) -> bool:
+    return sandbox in agent.features and agent.session.shared(Sandbox).works()
+
+
+def run_confined(agent: Agent, command: str, workspace: Path, seconds: float) -> shell.Outcome:
+    """For a command that the user chose, but that runs code which the model wrote: in the sandbox, if there is one."""
+    if is_sandboxed(agent):
+        return agent.session.shared(Sandbox).run(command, workspace, seconds)
+    return shell.run(shell.bash(command), workspace, seconds)
 
 
 FEATURES = (*previous.FEATURES, sandbox)

@@ -5,7 +5,6 @@ The run ends when the check passes, when it keeps failing in ways already seen, 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import s22_tool_search as previous
 from looplab import shell
@@ -16,7 +15,7 @@ from looplab.steady import steady
 from looplab.wire import Reply, clip, empty_reply
 from s04_hooks import Agent, launch
 from s13_background_tasks import Inbox, inbox
-from s21_sandbox import Sandbox, sandbox
+from s21_sandbox import is_sandboxed, run_confined
 
 Run = Callable[[str], Reply]
 
@@ -40,20 +39,6 @@ class Goal:
     def stalls(self) -> int:
         """The rounds since the last new failure. Going back and forth between two failures is no progress either."""
         return len(self.failures) - 1 - max(map(self.failures.index, self.failures))
-
-
-def is_sandboxed(agent: Agent) -> bool:
-    return sandbox in agent.features and agent.session.shared(Sandbox).works()
-
-
-def run_confined(agent: Agent, command: str, workspace: Path, seconds: float) -> shell.Outcome:
-    """The user chose the command, but it runs code that the model wrote. So it goes in the sandbox, if there is one."""
-    box = agent.session.shared(Sandbox)
-    try:
-        line = box.wrap(command, workspace) if is_sandboxed(agent) else command
-        return shell.run(shell.bash(line), workspace, seconds)
-    finally:
-        box.placeholders.remove()
 
 
 def run_check(agent: Agent, command: str) -> tuple[int | None, str]:

@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import mean
 
 import s23_goal_loop as previous
-import s23_goal_loop as s23
 from looplab.errors import ModelError, RunError
 from looplab.evals import command as eval_command
 from looplab.evals import runs as eval_runs
@@ -24,6 +23,7 @@ from looplab.session import Command
 from looplab.wire import Reply, Request
 from looplab.workers import wait_for
 from s04_hooks import Agent, launch
+from s21_sandbox import is_sandboxed, run_confined
 
 Proceed = Callable[[Request], Reply]
 
@@ -63,7 +63,7 @@ def work(agent: Agent, trial: Trial) -> None:
 def judge(lead: Agent, task: Task, workspace: Path) -> str:
     """Why the task's check fails, or nothing. The check is never in the workspace, where the agent could edit it."""
     command, last_line = task.prepare_check(workspace)
-    check = s23.run_confined(lead, command, workspace, CHECK_SECONDS)
+    check = run_confined(lead, command, workspace, CHECK_SECONDS)
     if check.status is None:
         return f"the check was killed after {CHECK_SECONDS:g} s"
     said = check.output.rpartition("\n")[2]
@@ -122,7 +122,7 @@ def evals(agent: Agent) -> None:
         if line.strip() in ("--help", "-h"):
             return eval_command.usage_text()
         plan = eval_command.plan(session, line, agent.features)
-        eval_command.ask_first(session, plan, tokens.estimate(agent.request([])), s23.is_sandboxed(agent))
+        eval_command.ask_first(session, plan, tokens.estimate(agent.request([])), is_sandboxed(agent))
         try:
             eval_runs.side_by_side(session, partial(run_trial, agent), plan.trials, plan.jobs)
         finally:  # After Ctrl-C too, because the runs that ended have been paid for.

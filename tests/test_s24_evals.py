@@ -4,7 +4,6 @@ import threading
 import pytest
 from harness import KEY, say, use
 
-import s23_goal_loop as s23
 import s24_evals as s24
 from looplab.errors import RunError
 from looplab.evals import command as eval_command
@@ -13,7 +12,7 @@ from looplab.evals.runs import Trial
 from looplab.evals.tasks import Task, load_tasks
 from looplab.providers.usage import Usage
 from s04_hooks import Agent
-from s21_sandbox import Sandbox
+from s21_sandbox import Sandbox, is_sandboxed
 
 CHAPTER = "s24"
 TASKS = load_tasks()
@@ -118,7 +117,7 @@ def test_only_yes_approves_a_command_outside_the_sandbox(lab, monkeypatch, yes, 
     stage(lab, "discount", use("bash", command=f"touch '{mark.as_posix()}'", outside_sandbox=sandbox), say())
     evaluate(lab, "discount --repeat 1")
     assert mark.exists() == yes
-    assert ("no sandbox" in lab.seen("question")[0]["text"]) != s23.is_sandboxed(lab.agent)
+    assert ("no sandbox" in lab.seen("question")[0]["text"]) != is_sandboxed(lab.agent)
 
 
 def test_an_outage_is_not_scored_but_running_out_of_turns_is(lab):

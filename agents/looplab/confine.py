@@ -4,30 +4,23 @@ The macOS profile has not been tried on a Mac. If it fails s21's probe there, co
 """
 
 import os
-import re
 import shlex
 import shutil
-import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from looplab import shell
 from looplab.errors import ToolError
-from looplab.paths import CHAPTERS
-from looplab.workers import checkpoint
+from looplab.session import Session
 
 Access = Literal["read", "write", "hide", "scratch"]  # A scratch folder starts empty, and is thrown away.
 Rules = dict[Path, Access]  # The rule for a longer path wins. What has no rule is out of sight.
 
-TEMPLATE = re.compile(r"\.env.*\.(example|sample|template|dist)")
-# Not /run, /var or /opt, where services keep their sockets: a read-only socket can still be connected to.
-SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store"]
-MAC_SYSTEM = ["/System/Library", "/System/Volumes/Preboot", "/Library", "/private/etc", "/private/var/db"]
-MAC_SYSTEM += ["/private/var/select", "/opt/homebrew", "/Applications/Xcode.app"]
+MAX_RULE_BYTES = 120_000  # Linux takes 128 KiB for the whole line, and the command needs some of it.
 MAC_PROFILE = """(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)
@@ -44,75 +37,28 @@ MAC_RULES = {
 }
 
 
-def system_folders() -> list[Path]:
-    """The system's programs, and this Python, wherever it is installed."""
-    names = [*SYSTEM, *(MAC_SYSTEM if sys.platform == "darwin" else []), sys.prefix, sys.base_prefix]
-    folders = [Path(name) for name in names if os.path.isdir(name)]
-    folders += [Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()]
-    return [folder for folder in folders if not Path.home().resolve().is_relative_to(folder)]
-
-
-def own_code(workspace: Path, configs: Iterable[Path]) -> list[Path]:
-    """What the agent itself loads or runs from inside the workspace, with no sandbox around it."""
-    import sysconfig
-
-    paths: list[str | Path] = [CHAPTERS, sysconfig.get_path("purelib"), *os.get_exec_path(), *configs]
-    resolved = [Path(os.path.realpath(path)) for path in paths]
-    return [path for path in resolved if workspace in path.parents and path.exists()]
-
-
-def shared_git_folder(workspace: Path) -> list[Path]:
-    """A worktree's .git is only a file that points to the repository."""
-    if (workspace / ".git").is_file():
-        with suppress(ToolError):
-            return [(workspace / shell.git(workspace, "rev-parse", "--git-common-dir")).resolve()]
-    return []
-
-
-def find_private(workspace: Path, is_secret: Callable[[str], bool]) -> Iterator[tuple[Path, Access]]:
-    """At any depth: secrets, sockets and folders that can't be searched are hidden, and repositories are read-only."""
-    folders = [str(workspace)]
-    while folders:
-        checkpoint()
-        folder = folders.pop()
-        try:
-            entries = list(os.scandir(folder))
-        except FileNotFoundError:
-            continue
-        except OSError:
-            yield Path(folder), "hide"  # A command could make it readable again.
-            continue
-        for entry in entries:
-            if entry.is_symlink():
-                if is_secret(entry.name) and os.path.isfile(target := Path(os.path.realpath(entry))):  # noqa: SIM102
-                    if target.is_relative_to(workspace):
-                        yield target, "hide"
-            elif is_secret(entry.name) or not (entry.is_file() or entry.is_dir()):
-                yield Path(entry), "hide"
-            elif entry.name == ".git":
-                yield Path(entry), "read"
-            elif entry.is_dir():
-                folders.append(entry.path)
-
-
-def committed_templates(workspace: Path, private: Iterable[Path]) -> list[Path]:
-    """Such as .env.example, while it is just as git has it. Hiding it would keep no secret, and look like an edit."""
-    templates = {path.relative_to(workspace).as_posix(): path for path in private if TEMPLATE.fullmatch(path.name)}
-    with suppress(ToolError):
-        if templates:  # git lists a tracked file as "H", and once more as "C" if it has changed.
-            listed = shell.git(workspace, "--literal-pathspecs", "ls-files", "-zvcm", "--", *templates).split("\0")
-            return [path for name, path in templates.items() if f"H {name}" in listed and f"C {name}" not in listed]
-    return []
-
-
 def command_line(rules: Rules, workspace: Path, scratch: Path, variables: Iterable[str], command: str) -> str:
     """A bash command that runs `command` under the rules, with no network and only these environment variables."""
     ordered = sorted(rules.items(), key=lambda rule: len(rule[0].parts))
-    sandbox = (_seatbelt if sys.platform == "darwin" else _bubblewrap)(ordered, workspace, scratch)
-    # Dropped before the sandbox starts, since its first process shows its own environment in /proc.
+    words_for = _seatbelt if sys.platform == "darwin" else _bubblewrap
+    sandbox = shlex.join(words_for(ordered, workspace, scratch))
+    if len(os.fsencode(sandbox)) > MAX_RULE_BYTES:
+        raise too_many(rules)
+    # bash turns ${NAME+"NAME=$NAME"} into NAME=value, or into nothing if the variable isn't set.
+    # The others go before the sandbox starts, since its first process shows its own environment in /proc.
     kept = " ".join(f'${{{name}+"{name}=${name}"}}' for name in variables)
     title = " ".join(command.split())  # A background job is listed by this comment.
-    return f"# {title[:1000]}\nexec env -i {kept} {shlex.join([*sandbox, shell.find_bash(), '-c', command])}"
+    return f"# {title[:1000]}\nexec env -i {kept} {sandbox} {shlex.join(shell.bash(command))}"
+
+
+def too_many(rules: Rules) -> ToolError:
+    """The error names the deepest folder that holds most of them."""
+    counts = Counter(folder for path in rules for folder in path.parents)
+    crowded = [folder for folder, count in counts.items() if count > len(rules) / 2]
+    return ToolError(
+        "The sandbox can't guard so many .env files, sockets and repositories. Most are in "
+        f"{max(crowded, key=lambda folder: len(folder.parts))}. Remove some, or choose a smaller workspace."
+    )
 
 
 def _bubblewrap(rules: list[tuple[Path, Access]], workspace: Path, scratch: Path) -> list[str]:
@@ -135,7 +81,7 @@ def _bubblewrap(rules: list[tuple[Path, Access]], workspace: Path, scratch: Path
             sealed.append(name)
     words += [word for name in sealed for word in ("--remount-ro", name)]
     # bubblewrap doesn't wait for its own process 1. It does for ours, so nothing inside outlives the lock.
-    return [*words, "--chdir", str(workspace), "--as-pid-1", shell.find_bash(), "-c", '"$@"; exit', "sandbox"]
+    return [*words, "--chdir", str(workspace), "--as-pid-1", *shell.bash('"$@"; exit'), "sandbox"]
 
 
 def _is_free(path: Path) -> bool:
@@ -163,57 +109,10 @@ def _program(name: str) -> str:
     return path
 
 
-def prepare_scratch(folder: Path) -> Path:
+def scratch_folder(session: Session) -> Path:
+    """Get it with `session.shared`. It holds the stand-in for a hidden file, and what macOS gets in place of /tmp."""
+    temporary = tempfile.TemporaryDirectory(prefix="looplab-", ignore_cleanup_errors=True)
+    folder = Path(session.cleanup.enter_context(temporary)).resolve()
     (folder / "tmp").mkdir()
     (folder / "hidden").write_text("# Hidden by the sandbox. The real file is unchanged.\n", encoding="utf-8")
-    return folder.resolve()
-
-
-class Placeholders:
-    """On Linux, an empty folder holds each guarded name that is free while a command runs. This takes them away."""
-
-    # After `kill -9` none of our clean-up runs. But the system closes this script's input, and the script goes on.
-    JANITOR = 'read _; sleep 0.2; cd "$0" && exec flock . rmdir "$@"'
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names, self._lock = list(names), threading.Lock()
-        self._janitors: dict[Path, subprocess.Popen[bytes]] = {}
-
-    def expect_in(self, workspace: Path) -> None:
-        with self._lock:
-            if sys.platform == "linux" and workspace not in self._janitors:
-                self._janitors[workspace] = subprocess.Popen(
-                    ["/bin/sh", "-c", self.JANITOR, workspace, *self._names],
-                    cwd="/",
-                    env={"PATH": os.pathsep.join(os.get_exec_path())},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-
-    def remove(self) -> None:
-        for workspace in list(self._janitors):
-            with suppress(OSError):
-                _remove_if_idle(workspace, self._names)
-
-    def close(self) -> None:
-        self.remove()
-        for janitor in self._janitors.values():
-            with janitor:  # Closes its input, and waits for it.
-                janitor.kill()
-
-
-def _remove_if_idle(workspace: Path, names: list[str]) -> None:
-    """Not while a sandbox is running there, in any process: removing a mount point would lift its rule."""
-    if sys.platform == "linux":
-        import fcntl
-
-        descriptor = os.open(workspace, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for name in names:
-                with suppress(OSError):  # Only an empty folder goes.
-                    (workspace / name).rmdir()
-        finally:
-            os.close(descriptor)
+    return folder
