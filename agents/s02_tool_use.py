@@ -15,6 +15,7 @@ from looplab.wire import Block, Json
 
 MAX_PATHS = 500
 MAX_EDIT_BYTES = 50_000_000
+LINE_END = re.compile(rb"(?:\r\n|(?<!\r)\n)")
 
 
 def resolve(workspace: Path, path: str) -> Path:
@@ -49,8 +50,8 @@ def edit_file(workspace: Path, path: str, old_text: str, new_text: str) -> str:
     if target.stat().st_size > MAX_EDIT_BYTES:
         raise ToolError(f"{path} is over {MAX_EDIT_BYTES:,} bytes. Edit it with bash.")
     data = target.read_bytes()
-    old_lines, new_lines = (re.split(rb"\r?\n", text.encode()) for text in (old_text, new_text))
-    old = re.compile(rb"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old_lines)))
+    old_lines, new_lines = LINE_END.split(old_text.encode()), LINE_END.split(new_text.encode())
+    old = re.compile(LINE_END.pattern.join(map(re.escape, old_lines)))  # The model can't see which ending a file has.
     if not (found := old.search(data)):
         raise ToolError(f"old_text is not in {path}. Read the file, and copy the text exactly.")
     if old.search(data, found.start() + 1):

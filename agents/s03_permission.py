@@ -6,7 +6,9 @@ This is no sandbox. A command that the user allows can do whatever the user can.
 import glob
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +36,7 @@ UNKNOWN = Verdict("ask", "it may change something")
 FORBIDDEN = re.compile(r"sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(\.\w+)?")
 PROTECTED = {".git", ".looplab", ".mcp.json"}  # Writing here can make a later command or run do anything.
 MAX_DIFF_NAMES = 10_000  # In characters. From a longer output, some names may have been left out.
+MAX_WORDS = 10_000  # Of one command line, once its patterns are expanded.
 # Programs that only read, each with the options that keep it so. What isn't listed asks.
 READERS = {
     "pwd": r"-[LP]",
@@ -85,10 +88,13 @@ def judge_command(workspace: Path, command: str) -> Verdict:
             return Verdict("deny", "it would remove your home folder or more")
     if not script.plain:
         return Verdict("ask", "it redirects, expands or nests something")
+    room = MAX_WORDS
     for words in script.commands:
         if words[0] == "echo" and not script.patterns:  # It opens no file, though `echo ../*` would list some.
             continue
-        expanded = [match for word in words for match in expand(workspace, word, script.patterns)]
+        expanded = list(islice(expand(workspace, words, script.patterns), room + 1))
+        if (room := room - len(expanded)) < 0:
+            return Verdict("ask", "it names too many files to check")
         if doubt := doubt_about(workspace, expanded):
             return Verdict("ask", doubt)
     return READS
@@ -101,14 +107,17 @@ def holds_home(workspace: Path, word: str) -> bool:
     return Path.home().resolve().is_relative_to(target.resolve())
 
 
-def expand(workspace: Path, word: str, patterns: set[str]) -> list[str]:
-    """What bash will make of a word: `cat *` reads whichever files match, and one may be named like an option."""
-    inside = word in patterns and (workspace / word).resolve().is_relative_to(workspace)
-    return [word, *glob.glob(word, root_dir=workspace)] if inside else [word]
+def expand(workspace: Path, words: list[str], patterns: set[str]) -> Iterator[str]:
+    """What bash will make of the words: `cat *` reads whichever files match, and one may be named like an option."""
+    for word in words:
+        yield word
+        if word in patterns and (workspace / word).resolve().is_relative_to(workspace):
+            yield from glob.iglob(word, root_dir=workspace)
 
 
 def doubt_about(workspace: Path, words: list[str]) -> str | None:
     """Why one simple command might do more than read inside the workspace, or None if it can't."""
+    # git's program includes its subcommand. With no .git here, git would read some repository above the workspace.
     length = 2 if words[0] == "git" and (workspace / ".git").exists() else 1
     program, words = " ".join(words[:length]), words[length:]
     if program not in READERS:

@@ -8,6 +8,7 @@ import pytest
 from harness import needs_caps, say, use
 from pathspec import GitIgnoreSpec
 
+import s03_permission as s03
 from looplab import bash_syntax, cli, files, path_patterns, wire
 from looplab.errors import ToolError
 
@@ -86,6 +87,14 @@ def test_nested_commands_are_read_to_a_depth_and_never_pass_for_plain():
     for levels in bash_syntax.MAX_NESTING, 100:
         script = bash_syntax.parse("echo $(" * (levels - 1) + "pwd" + ")" * (levels - 1))
         assert len(script.commands) == bash_syntax.MAX_NESTING and not script.plain
+
+
+def test_a_command_whose_patterns_match_too_much_asks(tmp_path):
+    for number in range(100):
+        (tmp_path / str(number)).mkdir()
+    assert s03.judge_command(tmp_path, "ls" + " *" * 99) == s03.READS  # Exactly MAX_WORDS.
+    for command in "ls" + " *" * 99 + "; pwd", "ls " + "*/../" * 10 + "none":
+        assert s03.judge_command(tmp_path, command).action == "ask"
 
 
 def test_listing_files_has_a_time_limit(tmp_path, monkeypatch):

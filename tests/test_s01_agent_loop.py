@@ -83,7 +83,6 @@ def test_the_whole_group_is_killed_at_the_time_limit(lab, monkeypatch):
 
 @posix_only
 @pytest.mark.only("s01")
-@posix_only
 def test_a_hangup_is_ignored_under_nohup(lab):
     prompt = lab.script(use("bash", command="kill -HUP $PPID; sleep 0.1"), say("Still here."))
     done = lab.cli("--yes", "-p", prompt, prefix=["nohup"])

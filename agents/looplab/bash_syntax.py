@@ -17,7 +17,8 @@ HARMLESS_REDIRECT = re.compile(r"([12&]?>>?|<) ?/dev/null|[12]?>&[12]")
 # Characters that bash expands or that the grammar and bash read differently, wherever they stand unquoted.
 UNCLEAR_WORD = re.compile(r"^~|[=:]~|[\\{}\[\]$`!#\s]")
 # Before bash 5.2, `.*` also matches `..`. Whether `?` is a byte or a character depends on the locale.
-UNCLEAR_PATTERN = re.compile(r"(^|/)\.[^/]*\*|[\[?]")
+# And each `*/..` multiplies the folders to list.
+UNCLEAR_PATTERN = re.compile(r"(^|/)\.[^/]*\*|[\[?]|/\.\./")
 UNCLEAR_LINE = re.compile(r"\\\n|[\x00-\x08\x0b-\x1f]")
 
 
