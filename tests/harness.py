@@ -6,18 +6,21 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 import psutil
 import pytest
 
-from looplab.notebook import batch, say, use
+from looplab.lessons.forked import CAN_FORK, Forked
 from looplab.paths import chapter_files
 from looplab.settings import live_model
 from looplab.wire import text_of
 from looplab.workshop.stage import Stage
+from looplab.workshop.steps import batch, say, use
 
 __all__ = ["batch", "say", "use"]  # Steps of a script, which the tests take from here with the rest.
 
@@ -51,6 +54,26 @@ def need(program):
 def clean_environment(home, **extra):
     kept = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
     return kept | {"HOME": str(home), "USERPROFILE": str(home), "TERM": "xterm", "LANG": "C.UTF-8"} | extra
+
+
+def run_cold(command, cwd, env, input=""):
+    return subprocess.run(command, input=input, cwd=cwd, env=env, capture_output=True, encoding="utf-8", timeout=120)
+
+
+def run_warm(command, cwd, env, input=""):
+    """As run_cold, for a Python command, but where there is a fork the SDKs are imported already."""
+    if not CAN_FORK:
+        return run_cold(command, cwd, env, input)
+    with tempfile.TemporaryDirectory() as folder:
+        stdin, stdout, stderr = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        stdin.write_bytes(input.encode())
+        process = Forked([str(part) for part in command[1:]], cwd, env, (stdin, stdout, stderr))
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+        assert status is not None, "it never ended"
+        return subprocess.CompletedProcess(command, status, stdout.read_text("utf-8"), stderr.read_text("utf-8"))
 
 
 def chromium(url, folder):
@@ -104,16 +127,13 @@ class Lab(Stage):
         return [sys.executable, str(chapter_files()[self.chapter]), "--workspace", str(self.workspace), *arguments]
 
     def cli(self, *arguments, input="", prefix=(), **environment):
-        """Run the chapter's script as a process, with no terminal, on the settings in `self.dotenv`."""
-        done = subprocess.run(
-            [*prefix, *self.command(*arguments)],
-            input=input,
-            cwd=self.folder,
-            env=clean_environment(self.folder, **environment),
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-        )
+        """Run the chapter's script as a process, with no terminal, on the settings in `self.dotenv`.
+
+        With a prefix or a variable it starts cold, since these must be in place before Python is.
+        """
+        run = run_cold if prefix or environment else run_warm
+        command = [*prefix, *self.command(*arguments)]
+        done = run(command, self.folder, clean_environment(self.folder, **environment), input)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

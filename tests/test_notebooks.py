@@ -29,7 +29,7 @@ MARKUP = "<script>x</script> costs $1 or $2 \\(a\\) \x1b[2J"
 
 @pytest.mark.parametrize("path", refresh.find_notebooks([]), ids=lambda path: path.stem)
 def test_lesson_is_up_to_date(path):
-    refresh.check(path)
+    refresh.check(path, one_of_many=True)
     stored = json.loads(path.read_text(encoding="utf-8"))
     assert portable(stored) == stored
 

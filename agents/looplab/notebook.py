@@ -3,9 +3,10 @@
 import atexit
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from looplab import environment
 from looplab.commands import run_command
@@ -20,11 +21,18 @@ from looplab.lessons.render import View, code, side_by_side, table
 from looplab.masking import mask
 from looplab.options import Options
 from looplab.paths import chapter_files
-from looplab.providers.scripted import ScriptedServer
-from looplab.session import LEAD, Conversation, Event, Session, scripted_server
+from looplab.providers.connection import make_client
+from looplab.session import Conversation, Event, Session
 from looplab.settings import ModelSettings, find_model, scripted_model, variables
-from looplab.wire import Block, Json, Message
+from looplab.wire import Json, Message
+from looplab.workshop.stage import Onlooker, model_in_this_process
+from looplab.workshop.steps import batch, say, use
 from looplab.workspace import throwaway_sample
+
+if TYPE_CHECKING:
+    from model import ScriptedModel
+
+    from looplab.providers.connection import Client
 
 __all__ = [
     "Lesson",
@@ -48,35 +56,28 @@ __all__ = [
 FIXED_ENVIRONMENT = "OS: Linux\nShell: bash\nWorkspace: /workspace"  # The same on every machine.
 
 
-class LessonSession(Session):
+class LessonSession(Onlooker, Session):
     """A real Session that also keeps its events, and takes the user's answers from a list."""
 
     def __init__(self, options: Options, model: ModelSettings, answers: Iterable[str], transcript: bool) -> None:
         super().__init__(options, model)
-        self.events: list[Event] = []
-        self.answers = list(answers)  # When they run out, the answer is no.
-        self.transcript = transcript
+        self.events, self.answers, self.transcript = [], list(answers), transcript
         self._printer = Transcript(options.trace)
         self.listeners += [self.events.append, self._print]
-        self.ask_user = self._next_answer if self.model.scripted else input
+        self.ask_user = self._type_next_answer if self.model.scripted else input
 
-    def seen(self, type: str, agent: str | None = None) -> list[Event]:
-        return [event for event in self.events if event["type"] == type and agent in (None, event["agent"])]
-
-    def results(self, agent: str = LEAD) -> list[Block]:
-        return [event["result"] for event in self.seen("result", agent)]
+    @property
+    def client(self) -> "Client":
+        return self.shared(_scripted_client) if self.model.scripted else super().client
 
     def script(self, prompt: str, *steps: Json, **keys: Any) -> str:
         """Teach this session's scripted model to take these steps for this prompt. Returns the prompt."""
-        import httpx2
-
         if not self.options.offline:
             raise UsageError("Only a session from lesson.staged() takes a script: this one may be live.")
-        server: ScriptedServer = self.shared(scripted_server)
-        script = {"prompts": [prompt], "reply": steps, **keys}
-        response = httpx2.post(f"{server.url}/scripts", json=script, trust_env=False)
-        if response.is_error:
-            raise UsageError(response.json()["error"]["message"])
+        try:
+            self.shared(_scripted_model).add({"prompts": [prompt], "reply": list(steps), **keys})
+        except ValueError as error:
+            raise UsageError(str(error)) from None
         return prompt
 
     def _print(self, event: Event) -> None:
@@ -84,11 +85,20 @@ class LessonSession(Session):
         if asking or (self.transcript and event["type"] != "log"):  # A server's log lines come at any moment.
             self._printer(event if asking else portable(event))
 
-    def _next_answer(self, choices: str) -> str:
-        answer = self.answers.pop(0) if self.answers else "n"
+    def _type_next_answer(self, choices: str) -> str:
+        answer = self.next_answer(choices)
         if self.transcript:
             write(f"  {choices}{answer}  (typed by the lesson)\n")
         return answer
+
+
+def _scripted_model(session: Session) -> "ScriptedModel":
+    return session.cleanup.enter_context(model_in_this_process())
+
+
+def _scripted_client(session: Session) -> "Client":
+    settings = replace(session.model, base_url=session.shared(_scripted_model).url)
+    return session.cleanup.enter_context(closing(make_client(settings)))
 
 
 class Lesson:
@@ -131,21 +141,6 @@ class Lesson:
             return FIXED_ENVIRONMENT if any(map(workspace.is_relative_to, self._scripted_folders)) else real(workspace)
 
         environment.describe = describe
-
-
-def use(name: str, /, **arguments: Any) -> Json:
-    """A step of a script: make this call, whatever came before."""
-    return batch((name, arguments))
-
-
-def batch(*calls: tuple[str, Json]) -> Json:
-    """A step that makes several (name, arguments) calls in one reply."""
-    return {"calls": [{"name": name, "input": given} for name, given in calls], "force": True, "expect_error": True}
-
-
-def say(text: str = "Done.") -> Json:
-    """A step that answers. `{result}` in the text quotes the latest result."""
-    return {"text": text, "expect_error": True}
 
 
 def slash(agent: Conversation, line: str) -> None:

@@ -4,40 +4,28 @@ import argparse
 import copy
 import difflib
 import hashlib
-import os
 import re
-import site
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from looplab.cli import exit_statuses
 from looplab.display import shorten
 from looplab.errors import RunError, UsageError
 from looplab.files import write_whole
+from looplab.lessons.kernel import Notebook, execute
 from looplab.lessons.plots import PLOT
 from looplab.lessons.portable import portable
-from looplab.paths import CHECKOUT, PACKAGE
+from looplab.paths import CHECKOUT
 
-Notebook = Any  # nbformat's nested dicts, whose keys are also attributes.
-
-CELL_SECONDS = 120
 VARIES = "varies"  # The tag of a cell that must run, but whose output may differ, as a timing does.
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
-KEPT_VARIABLES = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTHONPATH")
-COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def find_notebooks(names: list[str]) -> list[Path]:
@@ -65,32 +53,10 @@ def read(path: Path) -> Notebook:
     return notebook
 
 
-def clean_environment(home: str) -> dict[str, str]:
-    """No key, and none of the settings that the user keeps for git, IPython or matplotlib."""
-    return {
-        **{name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ},
-        **dict.fromkeys(["HOME", "USERPROFILE"], home),
-        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], tempfile.gettempdir()),
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "MPLCONFIGDIR": str(PACKAGE / "__pycache__" / "matplotlib"),  # Its font cache takes seconds to build.
-        "PYTHONUTF8": "1",
-        "LANG": "C.UTF-8",
-    }
-
-
-def rerun(stored: Notebook, name: str) -> Notebook:
+def rerun(stored: Notebook, name: str, one_of_many: bool) -> Notebook:
     """A copy with fresh outputs, in the form in which it is stored."""
     notebook = copy.deepcopy(stored)
-    # With no folders to search, the only kernel is this Python's.
-    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    client = NotebookClient(notebook, manager, timeout=CELL_SECONDS)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        Path(home, ".env").touch()  # It is found before the checkout's.
-        try:
-            client.execute(cwd=home, env=clean_environment(home), stderr=subprocess.DEVNULL, cleanup_kc=True)
-        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-            raise RunError(f"{name} failed. {COLOUR_CODE.sub('', str(error))}") from error
+    execute(notebook, name, one_of_many)
     notebook.metadata, notebook.nbformat_minor = METADATA, 5
     seen: Counter[str] = Counter()
     for cell in notebook.cells:
@@ -128,12 +94,12 @@ def comparable(cell: Any) -> list[str]:
     return "\n".join(parts).split("\n")
 
 
-def check(path: Path) -> None:
+def check(path: Path, one_of_many: bool = False) -> None:
     stored, report = read(path), []
-    for number, (old, new) in enumerate(zip(stored.cells, rerun(stored, path.name).cells, strict=True), 1):
-        if difference := list(
-            difflib.unified_diff(comparable(old), comparable(new), "stored", "now", lineterm="", n=1)
-        ):
+    fresh = rerun(stored, path.name, one_of_many)
+    for number, (old, new) in enumerate(zip(stored.cells, fresh.cells, strict=True), 1):
+        difference = list(difflib.unified_diff(comparable(old), comparable(new), "stored", "now", lineterm="", n=1))
+        if difference:
             report += [
                 f"Cell {number}: {old.source.splitlines()[0]}",
                 *(shorten(line, 300) for line in difference[:40]),
@@ -143,8 +109,8 @@ def check(path: Path) -> None:
         raise RunError("\n".join([f"{path.name} is stale.", *report, advice]))
 
 
-def refresh(path: Path) -> None:
-    text = nbformat.writes(rerun(read(path), path.name))  # type: ignore[no-untyped-call]
+def refresh(path: Path, one_of_many: bool = False) -> None:
+    text = nbformat.writes(rerun(read(path), path.name, one_of_many))  # type: ignore[no-untyped-call]
     write_whole(path, f"{text}\n".encode())
 
 
@@ -154,9 +120,10 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="store nothing, and fail if a stored output is stale")
     arguments, failed = parser.parse_args(), False
     with exit_statuses():
-        for path in find_notebooks(arguments.names):
+        paths = find_notebooks(arguments.names)
+        for path in paths:
             try:
-                (check if arguments.check else refresh)(path)
+                (check if arguments.check else refresh)(path, one_of_many=len(paths) > 2)
                 print(f"{path.name}: {'up to date' if arguments.check else 'stored'}", flush=True)
             except RunError as error:
                 print(error, file=sys.stderr)

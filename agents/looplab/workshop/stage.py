@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from looplab.options import Options
 from looplab.paths import MOCK_SERVERS
@@ -16,27 +16,51 @@ from looplab.settings import ModelSettings
 from looplab.wire import Block, Json
 from looplab.workspace import make_sample
 
+if TYPE_CHECKING:
+    from model import ScriptedModel
 
-class Stage(ExitStack):
+
+class Onlooker:
+    """Takes the user's place at a session: keeps its events, and answers its questions from a list."""
+
+    events: list[Event]
+    answers: list[str]  # What the user types at each question. When they run out, the answer is no.
+
+    def seen(self, type: str, agent: str | None = None) -> list[Event]:
+        return [event for event in self.events if event["type"] == type and agent in (None, event["agent"])]
+
+    def results(self, agent: str = LEAD) -> list[Block]:
+        """The results of an agent's calls, in the order in which they ended."""
+        return [event["result"] for event in self.seen("result", agent)]
+
+    def next_answer(self, choices: str) -> str:
+        return self.answers.pop(0) if self.answers else "n"
+
+
+def model_in_this_process() -> "ScriptedModel":
+    """It starts in a millisecond, where a process of its own takes some tenths of a second."""
+    if str(MOCK_SERVERS) not in sys.path:
+        sys.path.append(str(MOCK_SERVERS))
+    from model import ScriptedModel
+
+    return ScriptedModel()
+
+
+class Stage(Onlooker, ExitStack):
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__()
-        if str(MOCK_SERVERS) not in sys.path:
-            sys.path.append(str(MOCK_SERVERS))
-        from model import ScriptedModel
-
         folder = folder or Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         self.folder = folder.resolve()
         self.workspace: Path = shutil.copytree(_sample()[1], self.folder / "workspace")
-        self.model = self.enter_context(ScriptedModel())
+        self.model = self.enter_context(model_in_this_process())
         self.options = Options(workspace=self.workspace)
-        self.events: list[Event] = []
-        self.answers: list[str] = []  # What the user types at each question. When they run out, the answer is no.
+        self.events, self.answers = [], []
         self._prompts = (f"Staged job number {number}" for number in itertools.count(1))
 
     def open_session(self, settings: ModelSettings) -> Session:
         session = self.enter_context(Session(self.options, settings))
         session.listeners.append(self.events.append)
-        session.ask_user = lambda _: self.answers.pop(0) if self.answers else "n"
+        session.ask_user = self.next_answer
         return session
 
     def script(self, *steps: Json, **keys: Any) -> str:
@@ -46,13 +70,10 @@ class Stage(ExitStack):
         return prompt
 
     def results_of(self, agent: Conversation, prompt: str) -> list[Block]:
-        """Run a prompt, and return the results of the lead's calls, in the order in which they ended."""
-        before = len(self.events)
+        """Run a prompt, and return the results of the lead's calls."""
+        before = len(self.results())
         agent.run(prompt)
-        return [e["result"] for e in self.events[before:] if (e["type"], e["agent"]) == ("result", LEAD)]
-
-    def seen(self, type: str, agent: str | None = None) -> list[Event]:
-        return [event for event in self.events if event["type"] == type and agent in (None, event["agent"])]
+        return self.results()[before:]
 
 
 @cache

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from looplab.notebook import batch, say, use
 from looplab.session import Conversation, Session
 from looplab.settings import live_model
 from looplab.wire import Block, Json, describe_call, text_of
 from looplab.workers import sleep
 from looplab.workshop.exercises import load
 from looplab.workshop.stage import Stage
+from looplab.workshop.steps import batch, say, use
 
 __all__ = ["Failed", "Trial", "Wrong", "batch", "say", "use"]
 

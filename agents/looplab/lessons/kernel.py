@@ -1,0 +1,64 @@
+"""Runs a notebook's cells in a Jupyter kernel of this Python, in an empty folder and with no key."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from jupyter_client.connect import KernelConnectionInfo
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.provisioning.local_provisioner import LocalProvisioner
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+
+from looplab.errors import RunError
+from looplab.lessons.forked import CAN_FORK, Forked
+from looplab.paths import PACKAGE
+
+Notebook = Any  # nbformat's nested dicts, whose keys are also attributes.
+
+CELL_SECONDS = 120
+KEPT_VARIABLES = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTHONPATH")
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+
+def execute(notebook: Notebook, name: str, one_of_many: bool) -> None:
+    """Put fresh outputs into the notebook. Forking costs some seconds at first, so it pays only for many."""
+    # With no folders to search, the only kernel is this Python's.
+    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    if one_of_many and CAN_FORK:
+        manager.provisioner = ForkingProvisioner(kernel_spec=manager.kernel_spec, parent=manager)
+    client = NotebookClient(notebook, manager, timeout=CELL_SECONDS)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        Path(home, ".env").touch()  # It is found before the checkout's.
+        try:
+            client.execute(cwd=home, env=clean_environment(home), stderr=subprocess.DEVNULL, cleanup_kc=True)
+        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+            raise RunError(f"{name} failed. {COLOUR_CODE.sub('', str(error))}") from error
+
+
+def clean_environment(home: str) -> dict[str, str]:
+    """No key, and none of the settings that the user keeps for git, IPython or matplotlib."""
+    return {
+        **{name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ},
+        **dict.fromkeys(["HOME", "USERPROFILE"], home),
+        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], tempfile.gettempdir()),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "MPLCONFIGDIR": str(PACKAGE / "__pycache__" / "matplotlib"),  # Its font cache takes seconds to build.
+        "PYTHONUTF8": "1",
+        "LANG": "C.UTF-8",
+    }
+
+
+class ForkingProvisioner(LocalProvisioner):
+    async def launch_kernel(self, cmd: list[str], **kwargs: Any) -> KernelConnectionInfo:
+        arguments = cmd[cmd.index("-m") :]
+        self.process = process = Forked(arguments, kwargs["cwd"], kwargs["env"])  # type: ignore[assignment]
+        self.pid = self.pgid = process.pid
+        return self.connection_info
