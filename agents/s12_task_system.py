@@ -19,6 +19,7 @@ ALREADY_YOURS = (  # Still an error, as the claimer may be the lead of a second 
     "It is claimed in your name already, perhaps before a restart. "
     "Unless another process is at work on it, carry on, then call complete_task."
 )
+CREATE = "Add a task to the board, which outlives this conversation. blocked_by names tasks that exist already."
 TABLES = """
 CREATE TABLE IF NOT EXISTS tasks (
     id INTEGER PRIMARY KEY, subject TEXT NOT NULL, description TEXT NOT NULL,
@@ -40,7 +41,7 @@ class Board:
 
     def create(self, subject: str, description: str = "", blocked_by: Sequence[int] = ()) -> Row:
         with self.store.transaction():
-            blockers = {self.get(task_id)["id"] for task_id in blocked_by}
+            blockers = [self.get(task_id)["id"] for task_id in set(blocked_by)]
             insert = "INSERT INTO tasks (subject, description) VALUES (:subject, :description) RETURNING id"
             (new,) = self.store.run(insert, subject=" ".join(subject.split()), description=description)
             for blocker in blockers:
@@ -76,6 +77,12 @@ class Board:
                      WHERE status = 'in_progress' AND owner = :owner RETURNING *"""
         return self.store.run(release, owner=owner)
 
+    def in_progress(self) -> list[Row]:
+        return self.store.run("SELECT * FROM tasks WHERE status = 'in_progress' ORDER BY id")
+
+    def has_open_tasks(self) -> bool:
+        return bool(self.store.run("SELECT 1 FROM tasks WHERE status IN ('pending', 'in_progress') LIMIT 1"))
+
     def show(self) -> str:
         """Of a long board, what matters most: work in hand, then what is ready, then what is blocked."""
         urgency = f"status = 'completed', status = 'pending', NOT ({READY}), id"
@@ -101,7 +108,7 @@ def in_full(task: Row) -> str:
 
 def task_system(agent: Agent) -> None:
     board = agent.session.shared(Board)
-    has_claimed = False
+    has_claimed = False  # If not, what is held in its name belongs to a subagent of another process.
 
     def create_task(subject: str, description: str = "", blocked_by: Sequence[int] = ()) -> str:
         return f"Created {describe(board.create(subject, description, blocked_by))}"
@@ -115,7 +122,7 @@ def task_system(agent: Agent) -> None:
             has_claimed = True
             return f"Claimed {in_full(task)}"
         task = board.get(task_id)
-        if (task["status"], task["owner"]) == ("in_progress", agent.name):
+        if task["status"] == "in_progress" and task["owner"] == agent.name:
             raise ToolError(f"{ALREADY_YOURS} {in_full(task)}")
         raise ToolError(f"Only a ready task can be claimed; list_tasks shows them. {describe(task)}")
 
@@ -145,8 +152,7 @@ def task_system(agent: Agent) -> None:
         {"subject": string() | {"pattern": r"\S", "maxLength": 200}},
         {"description": string() | {"maxLength": 20_000}, "blocked_by": {"type": "array", "items": ID}},
     )
-    about = "Add a task to the board, which outlives this conversation. blocked_by names tasks that exist already."
-    agent.add_tool(Tool("create_task", about, new, create_task, BOOKKEEPING))
+    agent.add_tool(Tool("create_task", CREATE, new, create_task, BOOKKEEPING))
     agent.add_tool(Tool("list_tasks", "Show the task board.", arguments(), board.show, READS))
     agent.add_tool(Tool("get_task", "Show a task with its description.", one, get_task, READS))
     agent.add_tool(Tool("claim_task", "Take a ready task, before you work on it.", one, claim_task, BOOKKEEPING))

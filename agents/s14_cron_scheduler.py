@@ -11,7 +11,7 @@ from looplab.errors import ToolError
 from looplab.local_time import LOCAL, wall_clock
 from looplab.schema import arguments, string
 from looplab.session import Command, Session
-from looplab.store import ID, Row, Store
+from looplab.store import ID, Row, Store, is_id
 from looplab.wire import Reply
 from looplab.workers import sleep
 from s03_permission import BOOKKEEPING, READS, Verdict
@@ -21,6 +21,8 @@ from s13_background_tasks import Inbox
 MAX_JOBS = 50
 LIFETIME = 7 * 24 * 3600  # Seconds.
 CANCELS = Verdict("allow", "it only stops later runs")  # Not BOOKKEEPING: the job may be another agent's.
+CRON = string("Minute, hour, day, month and weekday, in local time.") | {"maxLength": 200}
+PROMPT = string() | {"pattern": r"\S", "maxLength": 4000}
 TABLES = """CREATE TABLE IF NOT EXISTS crons (
     id INTEGER PRIMARY KEY AUTOINCREMENT, cron TEXT NOT NULL, prompt TEXT NOT NULL, recurring INTEGER NOT NULL,
     due REAL NOT NULL, expires REAL NOT NULL, offline INTEGER NOT NULL)"""
@@ -55,12 +57,12 @@ class Schedule:
         now = self.now()
         if (due := next_time(cron, now)) > now + LIFETIME:
             raise ToolError(f"Jobs expire after seven days, and this is not due by then. It is {wall_clock(now)}.")
-        job = {"cron": " ".join(cron.split()), "prompt": prompt, "recurring": recurring, "due": due}
+        fields = {"cron": " ".join(cron.split()), "prompt": prompt, "recurring": recurring, "due": due}
         insert = "INSERT INTO crons VALUES (NULL, :cron, :prompt, :recurring, :due, :expires, :offline) RETURNING *"
         with self.store.transaction():
             if len(self.jobs()) >= MAX_JOBS:
                 raise ToolError(f"There are {MAX_JOBS} scheduled jobs already. Use cancel_cron first.")
-            (job,) = self.store.run(insert, **job, expires=now + LIFETIME, offline=self.session.model.scripted)
+            (job,) = self.store.run(insert, **fields, expires=now + LIFETIME, offline=self.session.model.scripted)
         return f"Scheduled {self.confirm(job)}\nIt runs only while the agent is open, and expires in seven days."
 
     def jobs(self) -> list[Row]:
@@ -90,12 +92,14 @@ class Schedule:
     def take(self, job: Row) -> bool:
         """Move a due job on from now, so that missed times fire once. Of two processes, only one finds the old time."""
         due = next_time(job["cron"], self.now())
-        action = "UPDATE crons SET due = :due" if job["recurring"] and due <= job["expires"] else "DELETE FROM crons"
+        runs_again = job["recurring"] and due <= job["expires"]
+        action = "UPDATE crons SET due = :due" if runs_again else "DELETE FROM crons"
         take = f"{action} WHERE id = :id AND due = :was RETURNING id"
         return bool(self.store.run(take, id=job["id"], due=due, was=job["due"]))
 
     def tick(self) -> None:
-        for job in self.store.run("DELETE FROM crons WHERE expires < :now RETURNING *", now=self.now()):
+        for job in self.store.run("SELECT * FROM crons WHERE expires < :now", now=self.now()):  # Reads never wait.
+            self.store.run("DELETE FROM crons WHERE id = :id", id=job["id"])
             self.session.emit("note", text=f"Scheduled job {job['id']} expired before it could run: {job['prompt']}")
         if self.due():
             self.alarm.set()
@@ -125,7 +129,9 @@ def cron_scheduler(agent: Agent) -> None:
 
     def fire_due_jobs(proceed: Callable[[str], Reply], prompt: str) -> Reply:
         """The prompt is empty only when the agent was woken, so a job never breaks into a turn."""
-        for job in schedule.due() if not prompt else ():
+        if prompt:
+            return proceed(prompt)
+        for job in schedule.due():
             if schedule.take(job):
                 agent.emit("note", text=f"Scheduled job {job['id']}, due {wall_clock(job['due'])}: {job['prompt']}")
                 agent.state(Inbox).put(f"cron {job['id']}", job["prompt"])
@@ -136,9 +142,9 @@ def cron_scheduler(agent: Agent) -> None:
         match line.split():
             case []:
                 return schedule.show()
-            case ["confirm", number] if number.isdecimal() and len(number) < 16:
+            case ["confirm", number] if is_id(number):
                 return f"Confirmed for this run: {schedule.confirm(schedule.get(int(number)))}"
-            case ["cancel", number] if number.isdecimal() and len(number) < 16:
+            case ["cancel", number] if is_id(number):
                 return schedule.cancel(int(number))
         raise ToolError("Type /crons, /crons confirm N or /crons cancel N.")
 
@@ -148,13 +154,11 @@ def cron_scheduler(agent: Agent) -> None:
             agent.emit("note", text=f"This workspace has scheduled jobs:\n{schedule.show()}")
             session.shared(start_timer)
 
-    cron = string("Minute, hour, day, month and weekday, in local time.") | {"maxLength": 200}
-    prompt = string() | {"pattern": r"\S", "maxLength": 4000}
-    new = arguments({"cron": cron, "prompt": prompt}, {"recurring": {"type": "boolean", "default": True}})
+    new = arguments({"cron": CRON, "prompt": PROMPT}, {"recurring": {"type": "boolean", "default": True}})
+    one = arguments({"cron_id": ID})
     spends = BOOKKEEPING if session.model.scripted else Verdict("ask", "each run of it will spend tokens")
     agent.add_tool(Tool("schedule_cron", "Have a prompt sent to the lead later.", new, schedule.add, spends))
     agent.add_tool(Tool("list_crons", "Show the scheduled jobs and the time.", arguments(), schedule.show, READS))
-    one = arguments({"cron_id": ID})
     agent.add_tool(Tool("cancel_cron", "Remove a scheduled job.", one, schedule.cancel, CANCELS))
     agent.commands["/crons"] = Command("show the schedule; /crons confirm N, /crons cancel N", crons_command)
     if not agent.parent:

@@ -9,7 +9,7 @@ from itertools import count
 
 import s15_agent_teams as previous
 from looplab.errors import ToolError
-from looplab.schema import arguments
+from looplab.schema import arguments, string, with_optional
 from looplab.session import LEAD, Event, Session
 from looplab.wire import Block, Json, Output
 from s03_permission import BOOKKEEPING, READS
@@ -18,6 +18,12 @@ from s15_agent_teams import NAME, STARTED, TEXT, Team, is_teammate
 
 ANSWER_TOOLS = {"plan": "review_plan", "shutdown": "answer_shutdown"}
 PLAN_FIRST = "You may only read until the lead approves a plan. Send one with submit_plan, then end your turn."
+FLAG = {"type": "boolean", "description": "It can only read until you approve its plan."}
+REQUEST_PLAN = "Ask a teammate for a plan. It can only read until you approve one."
+REVIEW_PLAN = "Approve or refuse a plan."
+REQUEST_SHUTDOWN = "Ask a teammate to finish up and leave."
+SUBMIT_PLAN = "Send the lead a plan. You can only read until it is approved."
+ANSWER_SHUTDOWN = "Agree to leave the team, or refuse because your work is unfinished."
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Requests:
 
     def answer(self, id: int, kind: str, answerer: str, approve: bool, text: str) -> Open:
         with self.team.lock:
-            yours = [key for key, it in self.open.items() if (it.kind, it.answerer) == (kind, answerer)]
+            yours = [key for key, asked in self.open.items() if asked.kind == kind and asked.answerer == answerer]
             if id not in yours:
                 problem = "is not yours to answer with this tool" if id in self.open else "is unknown or closed"
                 raise ToolError(f"Request {id} {problem}. Open {kind} requests for you: {yours or 'none'}.")
@@ -112,16 +118,11 @@ def lead_protocols(agent: Agent) -> None:
         id = requests.ask(Open("shutdown", LEAD, team.find(name).name), "")
         return f"Sent request {id}. The answer will come to your inbox."
 
-    flag = {"plan_first": {"type": "boolean", "description": "It can only read until you approve its plan."}}
-    schema = spawn.schema | {"properties": spawn.schema["properties"] | flag}
-    agent.add_tool(replace(spawn, schema=schema, handler=spawn_teammate))
-    about = "Ask a teammate for a plan. It can only read until you approve one."
-    agent.add_tool(Tool("request_plan", about, arguments({"name": NAME}, {"prompt": TEXT}), request_plan, BOOKKEEPING))
-    agent.add_tool(
-        Tool("review_plan", "Approve or refuse a plan.", answer_schema("feedback"), review_plan, BOOKKEEPING)
-    )
-    about = "Ask a teammate to finish up and leave."
-    agent.add_tool(Tool("request_shutdown", about, arguments({"name": NAME}), request_shutdown, BOOKKEEPING))
+    agent.add_tool(replace(spawn, schema=with_optional(spawn.schema, {"plan_first": FLAG}), handler=spawn_teammate))
+    who = {"name": NAME}
+    agent.add_tool(Tool("request_plan", REQUEST_PLAN, arguments(who, {"prompt": TEXT}), request_plan, BOOKKEEPING))
+    agent.add_tool(Tool("review_plan", REVIEW_PLAN, answer_schema("feedback"), review_plan, BOOKKEEPING))
+    agent.add_tool(Tool("request_shutdown", REQUEST_SHUTDOWN, arguments(who), request_shutdown, BOOKKEEPING))
 
 
 def teammate_protocols(agent: Agent) -> None:
@@ -147,22 +148,20 @@ def teammate_protocols(agent: Agent) -> None:
                 if request == Open("shutdown", LEAD, agent.name) and agent.name not in team.has_mail:
                     answer_shutdown(id, True, "It read the request, and ended its turn without refusing.")
             if standing.leaving:
-                team.dismiss(mate, "shut down, as agreed.")
+                mate.dismiss("shut down, as agreed.")
 
     def close_requests(_: Event) -> None:
         requests.withdraw(lambda request: agent.name in (request.asker, request.answerer))
 
-    about = "Send the lead a plan. You can only read until it is approved."
-    agent.add_tool(Tool("submit_plan", about, arguments({"plan": TEXT}), submit_plan, BOOKKEEPING))
-    about = "Agree to leave the team, or refuse because your work is unfinished."
-    agent.add_tool(Tool("answer_shutdown", about, answer_schema("reason"), answer_shutdown, BOOKKEEPING))
+    agent.add_tool(Tool("submit_plan", SUBMIT_PLAN, arguments({"plan": TEXT}), submit_plan, BOOKKEEPING))
+    agent.add_tool(Tool("answer_shutdown", ANSWER_SHUTDOWN, answer_schema("reason"), answer_shutdown, BOOKKEEPING))
     agent.on["idle"].append(leave_if_agreed)
     agent.on["leave"].append(close_requests)
 
 
 def answer_schema(comment: str) -> Json:
     required = {"request_id": {"type": "integer"}, "approve": {"type": "boolean"}}
-    return arguments(required, {comment: {"type": "string", "maxLength": 20_000}})
+    return arguments(required, {comment: string() | {"maxLength": 20_000}})
 
 
 FEATURES = (*previous.FEATURES, plan_gate, lead_protocols, teammate_protocols)

@@ -24,22 +24,17 @@ ASSIGNMENT = "<task>\n{}\n</task>\nThis task from the board is now yours. Do it,
 
 
 def held_by(board: Board, name: str) -> list[Row]:
-    """A teammate's tasks, with any that its subagents claimed. No name holds a character that GLOB treats specially."""
-    held = "SELECT * FROM tasks WHERE status = 'in_progress' AND (owner = :name OR owner GLOB :name || '/*')"
-    return board.store.run(f"{held} ORDER BY id", name=name)
-
-
-def has_open_tasks(board: Board) -> bool:
-    return bool(board.store.run("SELECT 1 FROM tasks WHERE status IN ('pending', 'in_progress') LIMIT 1"))
+    """A teammate's tasks, with any that its subagents claimed: those have names like alice/subagent-1."""
+    return [task for task in board.in_progress() if task["owner"].split("/")[0] == name]
 
 
 def put_back(session: Session, name: str) -> None:
     board = session.shared(Board)
-    owners = dict.fromkeys(task["owner"] for task in held_by(board, name))
-    if tasks := [describe(task) for owner in owners for task in board.release(owner)]:
-        text = "\n".join([f"Back on the board, and perhaps partly done by {name}:", *tasks])
+    owners = sorted({task["owner"] for task in held_by(board, name)})
+    if released := [task for owner in owners for task in board.release(owner)]:
+        text = "\n".join([f"Back on the board, and perhaps partly done by {name}:", *map(describe, released)])
         session.emit("note", text=text)
-        session.shared(Team).news.append(("harness", text))
+        session.shared(Team).news.append(text)
 
 
 def rouse(team: Team, but: str = "") -> None:
@@ -56,29 +51,30 @@ def find_own_work(agent: Agent) -> None:
     team, board = agent.session.shared(Team), agent.session.shared(Board)
     mate = team.mates[agent.name]
     put_back(agent.session, agent.name)  # Whatever is held in this name, an earlier teammate left.
-    saw_tasks = has_open_tasks(board)  # One that never had a board to work on stays, for the lead's next message.
+    saw_tasks = board.has_open_tasks()  # One that never had a board to work on stays, for the lead's next message.
 
     def claim_or_retire(_: Event) -> None:
         nonlocal saw_tasks
         with team.lock:
-            if agent.name not in team.mates or mate.inbox.arrived.is_set() or not team.unpaused.is_set():
+            if not mate.is_on_team() or mate.inbox.arrived.is_set() or not team.roster.unpaused.is_set():
                 return
-            saw_tasks = saw_tasks or has_open_tasks(board)
+            saw_tasks = saw_tasks or board.has_open_tasks()
             if awaits_approval(agent) or held_by(board, agent.name):  # It is waiting for an answer or a job.
                 return
             if task := board.claim(agent.name):
                 agent.emit("note", text=f"Claimed {describe(task)}")
                 agent.emit("claim", task=task["id"])
                 mate.assign(ASSIGNMENT.format(in_full(task)))
-            elif saw_tasks and not has_open_tasks(board):
-                team.dismiss(mate, "retired, as no task is left.")
+            elif saw_tasks and not board.has_open_tasks():
+                mate.dismiss("retired, as no task is left.")
 
     def report_unfinished(proceed: Callable[[str], Reply], prompt: str) -> Reply:
         """A teammate that holds a task takes no other, so the lead must know if it has merely forgotten this one."""
         reply = proceed(prompt)
-        for task in held_by(board, agent.name) if reply["content"] else ():
-            reply = reply | {"content": [*reply["content"], text_block(f"(Not yet completed: {describe(task)})")]}
-        return reply
+        if not reply["content"]:  # It was only roused, and reports nothing.
+            return reply
+        reminders = [text_block(f"(Not yet completed: {describe(task)})") for task in held_by(board, agent.name)]
+        return reply | {"content": reply["content"] + reminders}
 
     def hand_back(_: Event) -> None:
         put_back(agent.session, agent.name)
@@ -107,22 +103,24 @@ def watch_board(agent: Agent) -> None:
         rouse(team, but=agent.name)
         return reply
 
-    def tasks_command(line: str) -> str:
+    agent.around_call.append(rouse_after_completing)
+    agent.around_run.insert(0, rouse_after_turn)  # Innermost, where a waking that makes no request never gets.
+    if agent.parent:
+        return
+    plain = agent.commands["/tasks"]
+
+    def rouse_after_release(line: str) -> str:
         text = plain.run(line)
-        if line:
+        if line:  # /tasks alone only looks.
             rouse(team)
         return text
 
-    agent.around_call.append(rouse_after_completing)
-    agent.around_run.insert(0, rouse_after_turn)  # Innermost, where a waking that makes no request never gets.
-    if not agent.parent:
-        plain = agent.commands["/tasks"]
-        agent.commands["/tasks"] = replace(plain, run=tasks_command)
-        agent.sections["autonomy"] = lambda: ADVICE
-        with suppress(ToolError):  # All else works without the store, and its first real use says what is wrong.
-            for name in team.presence.adopt_abandoned():
-                put_back(agent.session, name)
-                team.presence.free(name)
+    agent.commands["/tasks"] = replace(plain, run=rouse_after_release)
+    agent.sections["autonomy"] = lambda: ADVICE
+    with suppress(ToolError):  # All else works without the store, and its first real use says what is wrong.
+        for name in team.presence.adopt_abandoned():  # The teammates of a process that was killed.
+            put_back(agent.session, name)
+            team.presence.free(name)
 
 
 FEATURES = (*previous.FEATURES, find_own_work, watch_board)

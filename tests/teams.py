@@ -39,7 +39,7 @@ def settle(lab):
 
 def until_idle(lab):
     """Wait for the teammates without running the lead."""
-    eventually(lambda: not team(lab).is_busy())
+    eventually(lambda: not team(lab).roster.is_busy())
 
 
 def slash(lab, line):

@@ -200,11 +200,12 @@ def test_the_work_for_one_task_does_not_grow_with_10_000_on_the_board(lab):
     for _ in range(10_000):
         last = board.create("link", blocked_by=[last])["id"]
     assert steps(one_task) < 2 * on_a_small_board
+    assert steps(lambda: board.create("named often", blocked_by=[last] * 1000)) < 2 * on_a_small_board
     assert steps(board.show) < 100 * 10_000
     shown = board.show().splitlines()
     assert len(shown) == 101
     assert shown[0] == "#3 [ready] link"
-    assert shown[-1] == "2 of 10,003 completed. Only 100 are shown."
+    assert shown[-1] == "2 of 10,004 completed. Only 100 are shown."
 
 
 @pytest.mark.parametrize("damage", ["garbage", "cut short", "newer"])

@@ -1,7 +1,9 @@
+import sqlite3
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from types import SimpleNamespace
@@ -10,6 +12,7 @@ import pytest
 from harness import eventually, say, use
 
 import s14_cron_scheduler as s14
+from looplab import store
 from looplab.errors import ToolError
 from looplab.providers.scripted import sample_prompts
 from looplab.schema import arguments
@@ -191,6 +194,16 @@ def test_the_number_of_jobs_is_bounded(lab, schedule):
     for _ in range(s14.MAX_JOBS):
         schedule.add("0 9 * * *", "x")
     assert "cancel_cron" in lab.fail("schedule_cron", cron="0 9 * * *", prompt="x")
+
+
+@pytest.mark.only("s14")
+def test_the_start_does_not_wait_for_a_program_that_holds_the_store(lab, clock, schedule, monkeypatch):
+    monkeypatch.setattr(store, "PATIENCE", 0)
+    store_earlier(lab, clock, lab.settings, "0 9 * * *", "stored")
+    with closing(sqlite3.connect(schedule.store.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        _ = lab.agent
+    assert lab.seen("error") == [] and "stored" in lab.seen("note")[0]["text"]
 
 
 @pytest.fixture

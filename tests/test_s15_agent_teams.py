@@ -1,11 +1,13 @@
 import json
+import signal
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from harness import KEY, eventually, is_running, say, use
+from harness import KEY, batch, eventually, is_running, needs_caps, say, use
 from teams import (
     all_heard,
     another_process,
@@ -160,7 +162,7 @@ def test_the_run_goes_on_through_a_relay_and_a_teammates_background_job(lab):
     until_idle(lab)
     spawn(lab, "alice", use("send_message", to="Bob", content="Your go"), say())
     settle(lab)
-    assert all_heard(lab, "bob").endswith("\nlate") and not team(lab).is_busy()
+    assert all_heard(lab, "bob").endswith("\nlate") and not team(lab).roster.is_busy()
     assert not team(lab).store.run("SELECT * FROM mail")
 
 
@@ -180,7 +182,7 @@ def test_two_teammates_cannot_chat_for_ever(lab, monkeypatch):
         until_idle(lab)
         before = len(lab.model.requests)
         settle(lab)
-        assert len(lab.model.requests) == before and team(lab).turns in (6, 7)
+        assert len(lab.model.requests) == before and team(lab).roster.turns in (6, 7)
         lab.play(say("Go on."))
 
 
@@ -242,6 +244,47 @@ def test_ctrl_c_at_a_teammates_question_stops_the_team(lab):
     spawn(lab, "alice", use("write_file", path=".env", content="x"), say())
     settle(lab)
     assert not team(lab).mates and not (lab.workspace / ".env").exists()
+
+
+def then_ctrl_c(function):
+    def call_and_press(*arguments):
+        value = function(*arguments)
+        signal.raise_signal(signal.SIGINT)
+        return value
+
+    return call_and_press
+
+
+@own_chapter
+def test_ctrl_c_as_the_mail_is_collected_loses_none(lab, monkeypatch):
+    _ = lab.agent
+    team(lab).send("alice", "lead", "A report")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(team(lab), "collect", then_ctrl_c(team(lab).collect))
+        settle(lab)
+    lab.play(say())
+    assert heard(lab) == [("alice", "A report")]
+
+
+@own_chapter
+def test_ctrl_c_as_a_teammate_is_hired_frees_its_name(lab, monkeypatch):
+    monkeypatch.setattr(team(lab).presence, "reserve", then_ctrl_c(team(lab).presence.reserve))
+    with pytest.raises(KeyboardInterrupt):
+        spawn(lab, "alice")
+    other, notes = second_lead(lab)
+    other.run(by_hand("spawn_teammate", name="alice", role="x", prompt="x"))
+    assert notes[0].startswith("alice joins the team")
+
+
+@own_chapter
+def test_a_second_ctrl_c_while_the_team_stops_leaves_no_teammate_behind(lab, monkeypatch):
+    spawn(lab, "alice")
+    settle(lab)
+    worker = team(lab).mates["alice"].worker
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(worker, "join", then_ctrl_c(worker.join))
+        slash(lab, "/team stop")
+    assert slash(lab, "/team") == "There are no teammates."
 
 
 def test_clear_ends_the_team_and_sets_its_mail_aside(lab):
@@ -311,12 +354,50 @@ def test_a_kill_ends_the_commands_but_the_mail_survives_and_waits_for_the_user(l
     spawn(lab, "alice")
 
 
-@own_chapter
-def test_one_prompt_ends_only_after_the_lead_has_heard_from_a_slow_teammate(lab):
+@needs_caps
+@pytest.mark.only("s24")
+def test_each_text_is_taken_at_its_limit_and_refused_past_it_and_the_run_waits_for_a_slow_teammate(lab):
     slow = lab.script(say("Slow result.") | {"delay": 0.5})
-    done = lab.cli("--json", "-p", by_hand("spawn_teammate", name="alice", role="x", prompt=slow))
-    events = map(json.loads, done.stdout.splitlines())
+    limits = [
+        ("create_task", {}, "subject", 200),
+        ("create_task", {"subject": "x"}, "description", 20_000),
+        ("schedule_cron", {"prompt": "x"}, "cron", 200),
+        ("schedule_cron", {"cron": "0 9 * * *"}, "prompt", 4000),
+        ("send_message", {"to": "lead"}, "content", 20_000),
+        ("spawn_teammate", {"name": "alice", "role": "x"}, "prompt", 20_000),
+        ("spawn_teammate", {"name": "bob", "prompt": slow}, "role", 200),
+    ]
+    calls = [
+        (tool, others | {field: "0 9 * * *".ljust(size)})
+        for tool, others, field, limit in limits
+        for size in (limit, limit + 1, 5 * limit)
+    ]
+    done, events = lab.capped(lab.script(batch(*calls), say()))
+    answers = [event["result"] for event in events if (event["type"], event["agent"]) == ("result", "lead")]
+    assert [answer.get("is_error", False) for answer in answers] == [False, True, True] * len(limits)
+    assert all("is too long" in answer["content"] for answer in answers if answer.get("is_error"))
     assert done.returncode == 0 and any(e["type"] == "inbox" and e["text"] == "Slow result." for e in events)
+
+
+@own_chapter
+def test_left_mail_is_counted_and_shown_a_page_at_a_time_without_loading_it_all(lab):
+    for number in range(500):
+        team(lab).send("alice", "lead", f"Number {number}.".ljust(20_000))
+    slash(lab, "/clear")
+    tracemalloc.start()
+    lab.callback(tracemalloc.stop)
+    notice, page = team(lab).left_mail.notice(), slash(lab, "/mail").splitlines()
+    assert tracemalloc.get_traced_memory()[1] < 5_000_000  # Half of the mail.
+    assert ": 500." in notice and len(page) == 21 and page[-1].startswith("20 of 500.")
+    assert slash(lab, "/mail discard") == "Messages discarded: 20."
+    assert slash(lab, "/mail").startswith("alice to lead: Number 20.")
+
+
+@own_chapter
+def test_half_an_emoji_in_a_report_does_not_end_the_teammate(lab):
+    spawn(lab, "alice", say("Done \ud83d"))
+    settle(lab)
+    assert heard(lab) == [("alice", "Done ?")]
 
 
 @own_chapter

@@ -178,6 +178,7 @@ def test_a_folder_deleted_by_hand_stops_its_teammate_and_its_commits_are_still_g
     lab.call("create_worktree", name="fix", task_id=1)
 
 
+@own_chapter
 def test_bad_names_and_tasks_are_refused_and_change_nothing(lab):
     create(lab)
     lab.call("create_task", subject="Another")

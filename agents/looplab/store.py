@@ -38,7 +38,7 @@ class Store:
         if not (self._connection or sql.lstrip().startswith("INSERT") or self.path.exists()):
             return []
         with self._connected() as connection:
-            return [dict(row) for row in _execute(connection, sql, mask(values))]
+            return [dict(row) for row in _execute(connection, sql, _storable(values))]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -81,6 +81,17 @@ class Store:
         with self._lock:
             if self._connection:
                 self._connection.close()
+
+
+def is_id(typed: str) -> bool:
+    """Whether a word of a slash command can be a row's id."""
+    return typed.isdecimal() and len(typed) < len(str(ID["maximum"]))
+
+
+def _storable(values: Row) -> Row:
+    """Without model keys, and without half a surrogate pair, which a model can send and SQLite refuses."""
+    texts = {name: text.encode(errors="replace").decode() for name, text in values.items() if isinstance(text, str)}
+    return mask(values | texts)
 
 
 def _execute(connection: sqlite3.Connection, sql: str, values: Row | None = None) -> list[sqlite3.Row]:

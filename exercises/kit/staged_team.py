@@ -23,7 +23,7 @@ class StagedTeam:
         self.until_idle()
 
     def until_idle(self) -> None:
-        self.trial.eventually(lambda: not self.team.is_busy(), "A teammate never falls idle.", seconds=5)
+        self.trial.eventually(lambda: not self.team.roster.is_busy(), "A teammate never falls idle.", seconds=5)
         if self._errors:
             raise self._errors[0]
 

@@ -18,8 +18,17 @@ def check_can_add(root: Path, folder: Path, branch: str) -> None:
         raise ToolError("Worktrees need the workspace to be the top folder of a git repository.")
     if not git(root, "rev-list", "--ignore-missing", "-1", "HEAD"):
         raise ToolError("A worktree starts from the last commit, and this repository has none. Commit first.")
-    if folder.exists() or git(root, "branch", "--list", branch):
+    if folder.exists() or has_branch(root, branch):
         raise ToolError(f"The name {folder.name} is taken by a folder or a branch. Choose another.")
+
+
+def is_registered(root: Path, folder: Path) -> bool:
+    """Git goes on listing a worktree whose folder was deleted by hand."""
+    return f"worktree {folder.as_posix()}" in git(root, "worktree", "list", "--porcelain").splitlines()
+
+
+def has_branch(root: Path, branch: str) -> bool:
+    return bool(git(root, "branch", "--list", branch))
 
 
 def uncommitted(folder: Path) -> str:

@@ -1,5 +1,6 @@
 """Mail whose reader has gone, in this run or with an earlier one. It is kept, and only the user can pass it on."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from looplab.store import Row, Store
 from looplab.team.presence import Presence
 
 PAGE = 20  # Messages that /mail shows, passes on or discards at a time.
+OF_RUNS = "FROM mail WHERE run IN (SELECT value FROM json_each(:runs))"
 
 
 class LeftMail:
@@ -22,19 +24,14 @@ class LeftMail:
 
     def notice(self) -> str:
         with suppress(ToolError):  # All else works without the store, and its first real use says what is wrong.
-            if count := len(self._letters()):
+            if count := self._count():
                 return f"Unread messages left by an earlier team: {count:,}. /mail shows them."
         return ""
 
     def command(self, line: str, give_to_lead: Callable[[str], object]) -> str:
         match line.split():
             case []:
-                letters = self._letters()
-                self._shown = letters[:PAGE]
-                ending = (
-                    f"{len(self._shown)} of {len(letters):,}. Give these to the lead with /mail take, or /mail discard."
-                )
-                return "\n".join([*map(_describe, self._shown), ending]) if letters else "No mail was left unread."
+                return self._show_page()
             case ["take" | "discard"] if not self._shown:
                 raise ToolError("Type /mail first, to see the messages.")
             case ["take"]:
@@ -46,11 +43,20 @@ class LeftMail:
                 return f"Messages discarded: {len(self._remove_shown())}."
         raise ToolError("Type /mail, /mail take or /mail discard.")
 
-    def _letters(self) -> list[Row]:
+    def _show_page(self) -> str:
+        self._shown = self._store.run(f"SELECT * {OF_RUNS} ORDER BY id LIMIT {PAGE}", runs=self._ended_runs())
+        if not self._shown:
+            return "No mail was left unread."
+        ending = f"{len(self._shown)} of {self._count():,}. Give these to the lead with /mail take, or /mail discard."
+        return "\n".join([*map(_describe, self._shown), ending])
+
+    def _count(self) -> int:
+        rows = self._store.run(f"SELECT count(*) AS letters {OF_RUNS}", runs=self._ended_runs())
+        return rows[0]["letters"] if rows else 0  # With no database, there is no row.
+
+    def _ended_runs(self) -> str:
         runs = [row["run"] for row in self._store.run("SELECT DISTINCT run FROM mail")]
-        ended = [run for run in runs if not self._presence.is_running(run)]
-        letters = [row for run in ended for row in self._store.run("SELECT * FROM mail WHERE run = :run", run=run)]
-        return sorted(letters, key=lambda letter: letter["id"])
+        return json.dumps([run for run in runs if not self._presence.is_running(run)])
 
     def _remove_shown(self) -> list[Row]:
         shown, self._shown = self._shown, []

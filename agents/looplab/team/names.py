@@ -1,10 +1,15 @@
 """Names for teammates and worktrees, taken as people type them."""
 
 import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TypeVar
 
 from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.session import LEAD
 
+Mate = TypeVar("Mate")
 MAX_NAME_CHARS = 40
 
 
@@ -18,3 +23,9 @@ def plain_name(typed: str) -> str:
             "in any language."
         )
     return name
+
+
+def find_teammate(mates: Mapping[str, Mate], typed: str) -> Mate:
+    with suppress(ToolError, KeyError):
+        return mates[plain_name(typed)]
+    raise ToolError(f"No teammate is named {shorten(typed, 60)}. The team is: {', '.join([LEAD, *mates])}.")

@@ -29,10 +29,8 @@ def make_teammate(trial: Trial):
         trial.code.take_turn(mate)
 
     def take_turn():
-        mate.working = True
         if not staged.watched(counted_turn):
-            staged.team.dismiss(mate, "failed.")
-        mate.working = False
+            mate.dismiss("failed.")
 
     mate.take_turn = take_turn
     return staged, mate
