@@ -1,35 +1,34 @@
-"""1,000 turns of s19 in which anything may go wrong: the API, a tool, a server, or the user's patience.
-
-The seed fixes what the model asks for and which faults it stages. Where a signal lands is up to the OS.
-For other runs: LOOPLAB_SOAK_SEEDS="2 3 4" pytest tests/test_soak.py
-"""
+"""1,000 turns of s19 in which anything may go wrong: the API, a tool, a server, or the user's patience."""
 
 import itertools
-import os
 import random
 import re
 import signal
 import socket
-import sys
-import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
-import psutil
 import pytest
 from harness import batch, eventually, say, use
 from mcp_helpers import configure, custom
+from soak import (
+    HAS_SIGNALS,
+    SEEDS,
+    StagedInterrupt,
+    assert_nothing_is_left,
+    bugs_in_results,
+    interrupt_at_event,
+    may_drop_a_signal,
+    other_threads,
+    processes_in,
+    run_until_sigint,
+)
 
 import s11_error_recovery as s11
 from looplab import shell, workers
 from looplab.errors import RunError
-from looplab.wire import text_of
 
 CHAPTER = "s19"
 TURNS, WINDOW = 1000, 16_000
-SEEDS = os.environ.get("LOOPLAB_SOAK_SEEDS", "1").split()
-HAS_SIGNALS = sys.platform != "win32"
 CHANGE = re.compile(r"change-\d+")
 LEDGERS = ("shell.log", "edits.log", "server.log")
 SERVER = """
@@ -43,10 +42,6 @@ def call(self, name, params):
         raise NoReply
     return says(text)
 """
-
-
-class StagedInterrupt(KeyboardInterrupt):
-    """So that a real Ctrl-C still ends the test."""
 
 
 class Author:
@@ -107,47 +102,6 @@ class Author:
         return self.random.choice([batch(sleep), batch(sleep, sleep, sleep), stall, say() | {"delay": 600}])
 
 
-@contextmanager
-def interrupt_at_event(session, number):
-    events = itertools.count()
-
-    def interrupt(event):
-        if threading.current_thread() is threading.main_thread() and next(events) == number:
-            raise StagedInterrupt
-
-    session.listeners.append(interrupt)
-    try:
-        yield
-    finally:
-        session.listeners.remove(interrupt)
-
-
-def run_until_sigint(agent, prompt, seconds):
-    over = threading.Event()
-    running = False
-
-    def press():
-        over.wait(seconds)
-        while not over.is_set():
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            over.wait(5)  # Python drops one that lands in a finaliser, and a user would press again.
-
-    def interrupt(*_):
-        if running:
-            raise StagedInterrupt
-
-    usual, finger = signal.signal(signal.SIGINT, interrupt), threading.Thread(target=press)
-    finger.start()
-    try:
-        running = True
-        agent.run(prompt)
-    finally:
-        running = False
-        over.set()
-        finger.join()
-        signal.signal(signal.SIGINT, usual)
-
-
 def play_one_prompt(lab, author):
     """Returns how it ended."""
     user = author.random.choices(["waits", "interrupts", "signals", "clears"], [12, 4, 4 * HAS_SIGNALS, 0.2])[0]
@@ -185,23 +139,9 @@ def times_allowed(events):
     return allowed
 
 
-def processes_in(folder):
-    """By working folder, since an orphan is nobody's child."""
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and Path(process.cwd()).is_relative_to(folder):
-                found.append(process.cmdline())
-    return found
-
-
-def other_threads():
-    return {thread for thread in threading.enumerate() if thread.name != "scripted-model"}
-
-
 @pytest.mark.only("s19")
 @pytest.mark.timeout(600)
-@pytest.mark.filterwarnings("ignore:(?s).*StagedInterrupt:pytest.PytestUnraisableExceptionWarning")
+@may_drop_a_signal
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_thousand_turns_of_faults_do_no_harm(lab, seed, monkeypatch):
     monkeypatch.setattr(s11, "FIRST_WAIT", 0)
@@ -218,11 +158,7 @@ def test_a_thousand_turns_of_faults_do_no_harm(lab, seed, monkeypatch):
     lab.call("connect_mcp", name="ledger")
     assert lab.call("mcp__ledger__echo", text="still at work") == "still at work"
     lab.session.close()
-
-    with suppress(AssertionError):
-        eventually(lambda: not processes_in(lab.folder) and other_threads() <= threads, 10)
-    assert processes_in(lab.folder) == []
-    assert other_threads() <= threads
+    assert_nothing_is_left(lab, threads)
 
     made = Counter(CHANGE.findall("".join((lab.workspace / name).read_text(encoding="utf-8") for name in LEDGERS)))
     assert made - times_allowed(lab.events) == Counter()
@@ -230,8 +166,7 @@ def test_a_thousand_turns_of_faults_do_no_harm(lab, seed, monkeypatch):
     succeeded = [e["call"]["input"] for e in results if not e["result"].get("is_error")]
     promised = CHANGE.findall(str([given for given in succeeded if not given.get("run_in_background")]))
     assert set(promised) <= set(made)
-    errors = [text_of(e["result"]["content"]) for e in results if e["result"].get("is_error")]
-    assert [text for text in errors if re.match(r"\w+(Error|Exception)\(", text)] == []  # None is a bug's repr.
+    assert bugs_in_results(lab) == []
 
     # The run met all that it claims to test.
     met = endings + Counter(
