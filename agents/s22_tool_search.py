@@ -3,23 +3,27 @@
 Hiding a tool saves tokens. It is no guard: a hidden tool can be called by name, and has the verdict it always had.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 import s19_mcp as s19
 import s21_sandbox as previous
-from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.layout import one_line
 from looplab.mcp_client import catalog
 from looplab.mcp_client.servers import Servers
 from looplab.ranking import rank
 from looplab.schema import arguments, string
 from looplab.session import Command
-from looplab.wire import Block, Output
+from looplab.wire import Block
 from s03_permission import BOOKKEEPING
 from s04_hooks import Agent, Tool, launch
+
+if TYPE_CHECKING:
+    from looplab.mcp_client.link import Link
 
 Pool = dict[str, Tool]
 
@@ -34,7 +38,6 @@ DESCRIPTION = (
 # The ranking matches words and knows nothing of their meaning. The model does, so it supplies the synonyms.
 QUERY = "One action and its object, with several synonyms of each, in English and in the user's language."
 SCHEMA = arguments({"query": string(QUERY) | {"pattern": r"\S", "maxLength": 500}})
-NAME_LIST = re.compile(r"Its tools: .*?\.$", re.DOTALL | re.MULTILINE)  # In the result of s19's connect_mcp.
 
 
 class Loaded:
@@ -63,10 +66,6 @@ def search(tools: Pool, query: str) -> list[str]:
     return rank(query, {name: f"{name} {tool.description}" for name, tool in tools.items()}, MAX_FOUND)
 
 
-def one_line(text: str) -> str:
-    return shorten(" ".join(text.split()))
-
-
 def tool_search(agent: Agent) -> None:
     whole_pool, loaded, servers = agent.tool_pool, agent.state(Loaded), agent.session.shared(Servers)
 
@@ -80,13 +79,15 @@ def tool_search(agent: Agent) -> None:
 
     def shown_pool() -> Pool:
         pool = whole_pool()
-        if len(hidden := from_servers(pool)) <= MAX_SHOWN:
+        hidden = from_servers(pool)
+        if len(hidden) <= MAX_SHOWN:
             return pool
-        about = "; ".join(one_line(f"{link.name}. {link.instructions or ''}") for link in servers.connected())
+        about = "; ".join(one_line(f"{link.name}. {link.instructions}") for link in servers.connected())
         finder = Tool("search_tools", DESCRIPTION.format(servers=about), SCHEMA, search_tools, BOOKKEEPING)
         own = {name: tool for name, tool in pool.items() if name not in hidden}
         # Loaded tools are kept by name, so one that its server has changed or withdrawn is never stale.
-        return own | {finder.name: finder} | {name: hidden[name] for name in list(loaded.last_used) if name in hidden}
+        found = {name: hidden[name] for name in list(loaded.last_used) if name in hidden}
+        return own | {finder.name: finder} | found
 
     def load_what_is_called(proceed: Callable[[list[Block]], Iterable[Block]], calls: list[Block]) -> Iterator[Block]:
         """The model may know a name from earlier on. If it gets the arguments wrong, the error shows it the schema."""
@@ -97,22 +98,23 @@ def tool_search(agent: Agent) -> None:
         finally:
             loaded.trim()  # Only now: a tool must not leave the pool while a call to it waits.
 
-    def count_instead_of_listing(proceed: Callable[[Block], Output], call: Block) -> Output:
-        output = proceed(call)
-        if call["name"] != "connect_mcp" or "search_tools" not in shown_pool():
-            return output
-        link = servers.links[call["input"]["name"]]
-        if len(link.tools) <= MAX_FOUND:  # No more than a search would load.
-            loaded.touch(link.tools)
-            return output
-        return NAME_LIST.sub(f"It has {len(link.tools)} tools, which search_tools finds.", str(output), count=1)
+    def describe_tools(link: "Link") -> str:
+        """For connect_mcp's result, where hundreds of names would cost what hiding them has saved."""
+        if "search_tools" not in shown_pool():
+            return s19.name_tools(link)
+        if len(link.tools) > MAX_FOUND:
+            return f"It has {len(link.tools)} tools, which search_tools finds."
+        loaded.touch(link.tools)  # No more than a search would load.
+        return s19.name_tools(link)
 
     agent.tool_pool = shown_pool
     agent.around_batch.append(load_what_is_called)
-    agent.around_call.append(count_instead_of_listing)
+    if plain := agent.tools.get("connect_mcp"):
+        agent.add_tool(replace(plain, handler=partial(plain.handler, describe_tools=describe_tools)))
     agent.on["clear"].append(lambda _: loaded.last_used.clear())
-    connect = partial(catalog.connect, agent.session, s19.connect)
-    agent.commands["/catalog"] = Command("connect a mock MCP server with 500 tools", lambda _: connect())
+    agent.commands["/catalog"] = Command(
+        "connect a mock MCP server with 500 tools", lambda _: catalog.connect(agent.session, s19.connect)
+    )
 
 
 FEATURES = (*previous.FEATURES, tool_search)

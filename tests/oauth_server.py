@@ -20,6 +20,7 @@ class OAuthServer(ThreadingHTTPServer):
         self.challenges, self.access_tokens, self.refresh_tokens = {}, [], []
         self.grants = []  # The grant_type of each token that it issued.
         self.user_agrees = True
+        self.as_events = False  # Whether MCP's answers come as an event stream.
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *error):
@@ -89,12 +90,17 @@ class Handler(BaseHTTPRequestHandler):
             outcome = {"result": Sound().answer(message["method"], params)}
         except Refusal as refusal:
             outcome = {"error": refusal.error}
-        self.reply(200, {"jsonrpc": "2.0", "id": message["id"], **outcome})
+        response = {"jsonrpc": "2.0", "id": message["id"], **outcome}
+        if self.server.as_events:
+            return self.send(200, f"data: {json.dumps(response)}\r\n\r\n".encode(), "text/event-stream")
+        self.reply(200, response)
 
     def reply(self, status, value, **headers):
-        body = json.dumps(value).encode()
+        self.send(status, json.dumps(value).encode(), "application/json", **headers)
+
+    def send(self, status, body, kind, **headers):
         self.send_response(status)
-        for name, text in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
+        for name, text in {"Content-Type": kind, "Content-Length": len(body), **headers}.items():
             self.send_header(name, str(text))
         self.end_headers()
         self.wfile.write(body)

@@ -14,10 +14,14 @@ from harness import KEY, clean_environment, is_running, say, use
 from mcp_helpers import faulty
 from model import ScriptedModel
 from oauth_server import OAuthServer
+from rich.cells import cell_len
 
 from looplab import shell
 from looplab.doctor import command as doctor
+from looplab.doctor.report import Report
+from looplab.doctor.servers import check_servers
 from looplab.options import Options
+from looplab.session import Session
 
 NO_SERVERS = {"off": {"command": "never-started", "args": ["${UNSET_VARIABLE}"], "disabled": True}}
 
@@ -153,6 +157,15 @@ def test_each_server_stops_at_its_first_broken_link_and_none_is_left_running(cli
         assert re.findall(rf"^ok {name} (\w+)", report, re.MULTILINE) == held, name
         assert not cause or cause in re.search(rf"^FAIL {name} .*(\n .*)*", report, re.MULTILINE)[0]
     assert not any(is_running(pid) for pid in re.findall(r"pid (\d+)", report))
+
+
+def test_the_servers_lines_keep_their_columns_whatever_the_names(clinic, capsys):
+    off = {"command": "unused", "disabled": True}
+    (clinic.folder / ".mcp.json").write_text(json.dumps({"mcpServers": {"订单": off, "long-" * 4: off}}), "utf-8")
+    with Session(Options(workspace=clinic.folder)) as session:
+        check_servers(Report(), session, {})
+    lines = capsys.readouterr().out.splitlines()
+    assert [cell_len(re.split("not started|If you trust", line)[0]) for line in lines] == [27] * 4
 
 
 def test_an_error_result_fails_but_a_server_with_only_resources_is_sound(clinic):

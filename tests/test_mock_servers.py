@@ -26,12 +26,7 @@ from pydantic import ValidationError
 
 ROOT = Path(__file__).parents[1]
 SERVERS = ROOT / "mock_servers"
-TOOLS = {
-    "docs": ["search", "get_version"],
-    "refund": ["createRefund"],
-    "deploy": ["trigger", "status"],
-    "bare": ["add"],
-}
+TOOLS = {"docs": ["search", "get_version"], "bare": ["add"]}  # the other SDK servers share the pipe of docs
 ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}  # the client's mode, and the version that it should end on
 both_eras = pytest.mark.parametrize("era", ERAS)
 pytestmark = pytest.mark.anyio

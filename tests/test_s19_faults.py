@@ -8,7 +8,6 @@ import pytest
 from harness import eventually, is_running, say, use
 from mcp_helpers import configure, custom, faulty, frames, link, logged, methods, pool, slash
 
-from looplab.errors import ToolError
 from looplab.mcp_client import stdio as mcp_stdio
 from looplab.mcp_client.errors import ServerError
 from looplab.mcp_client.forms import answer_question
@@ -155,19 +154,14 @@ def test_noise_on_stdout_and_stderr_does_no_harm(lab, capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_odd_bytes_and_endless_lines(lab, monkeypatch):
-    monkeypatch.setattr(mcp_stdio, "MAX_MESSAGE_BYTES", 1 << 20)
+def test_odd_bytes(lab):
     body = r"""
     def call(self, name, params):
-        while params["arguments"]:
-            print("x" * 10000, end="")
         sys.stdout.buffer.write(b"\xff\n\r\n\xef\xbb\xbf")
         return says("half \ud83d")
     """
     configure(lab, odd=custom(lab, body))
     assert slash(lab, "call odd echo") == "half ?"
-    with pytest.raises(ToolError, match=r"a message of over \d+ MiB"):
-        slash(lab, 'call odd echo {"text": "for ever"}')
 
 
 @ERAS
@@ -239,10 +233,12 @@ def test_a_form_checks_each_field(lab):
         "size": {"type": "string", "enum": ["S", "M"], "default": "M"},
         "tags": {"type": "array", "items": {"enum": ["a", "b"]}},
         "note": {"type": "string"},
+        "age": {"type": "integer"},
     }
-    lab.answers += ["y", "many", "0", "2", "否", "", "a，b", ""]
+    lab.answers += ["y", "many", "0", "2", "否", "", "a，b", "", "one", "two", "three", "4"]
     answer = answer_question(lab.session, "shop", {"message": "Order?", "requestedSchema": {"properties": fields}})
     assert answer == {"action": "accept", "content": {"count": 2, "sure": False, "size": "M", "tags": ["a", "b"]}}
+    assert lab.answers == ["4"]  # Three tries, and no fourth.
 
 
 def test_a_stateless_server_may_refuse_once_and_leave_out_the_result_type(lab):

@@ -13,6 +13,7 @@ from oauth_server import OAuthServer
 
 from looplab import masking
 from looplab.mcp_client import http as mcp_http
+from looplab.mcp_client import limits
 from looplab.mcp_client.errors import ServerError
 from looplab.paths import MOCK_SERVERS
 from looplab.session import Session
@@ -147,9 +148,16 @@ def test_a_client_secret_goes_only_to_its_issuer(lab, server, grant):
     assert server.grants == []
 
 
-def test_a_plain_json_reply_has_a_size_limit(lab, server, monkeypatch):
+@pytest.mark.parametrize("as_events", [False, True])
+@pytest.mark.parametrize("excess", ["MiB", "values"])
+def test_a_reply_is_limited_as_a_body_and_as_an_event(lab, server, monkeypatch, as_events, excess):
     server.access_tokens.append(token := "t" * 2000)  # Its tool repeats the token.
-    monkeypatch.setattr(mcp_http, "MAX_MESSAGE_BYTES", 1000)
+    server.as_events = as_events
     configure(lab, shop={"url": server.url, "auth": {"token": token}})
-    with pytest.raises(ServerError, match="failed at tools/call: it sent a message of over"):
+    assert slash(lab, "call shop echo").startswith("echo: you sent")
+    if excess == "MiB":
+        monkeypatch.setattr(mcp_http, "MAX_MESSAGE_BYTES", 1000)
+    else:
+        monkeypatch.setattr(limits, "MAX_MESSAGE_VALUES", 3)
+    with pytest.raises(ServerError, match=rf"failed at tools/call: it sent a message of over \d+ {excess}"):
         slash(lab, "call shop echo")

@@ -3,14 +3,16 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import sys
 
 import pytest
-from harness import batch, clean_environment, is_running, say, use
+from harness import KEY, batch, clean_environment, is_running, say, use
 from jsonschema import Draft202012Validator
 from mcp_helpers import configure, custom, faulty, frames, link, logged, methods, pool, slash
 from PIL import Image
+from rich.cells import cell_len
 
 from looplab.errors import ToolError, UsageError
 from looplab.mcp_client.servers import Servers
@@ -112,6 +114,14 @@ def test_configured_servers_start_side_by_side_with_a_log(lab):
         "tool",
         "disabled",
     ]
+
+
+@own
+def test_the_status_keeps_its_columns_whatever_the_names(lab):
+    configure(lab, **{name: {"command": "unused", "enabled": False} for name in ("订单系统", "long-" * 5)})
+    lines = slash(lab).splitlines()[:5]
+    for column in "stdio", "(not connected|disabled)":
+        assert len({cell_len(re.split(column, line)[0]) for line in lines}) == 1
 
 
 @own
@@ -230,8 +240,8 @@ def test_images_are_judged_by_their_bytes(lab):
     refused = [image("BMP"), image("PNG", (1, 8001)), image("PNG") | {"data": "not base64"}]
     long = {"type": "text", "text": "x" * 100_000}
     text, *images = lab.module.to_output({"content": [*refused, long, *[image("JPEG")] * 12]})
-    assert [block["source"]["media_type"] for block in images] == ["image/jpeg"] * 10
-    assert text["text"].count("Left out") == 3 and text["text"].endswith("[2 more images were left out.]")
+    assert [block["source"]["media_type"] for block in images] == ["image/jpeg"] * 7
+    assert text["text"].count("Left out") == 3 and text["text"].endswith("[5 more images or files were left out.]")
     assert len(text["text"]) < MAX_RESULT_CHARS + 100
 
 
@@ -274,6 +284,43 @@ def test_a_sound_schema_is_kept_and_others_are_loosened():
     assert schema["properties"] == {"ok": word, "list": {}} and "$top" in description
     description, schema = fit_tool("x" * 10**6, {"properties": {"a": {"enum": list(range(10**5))}}})
     assert len(description + json.dumps(schema)) < 9_000
+
+
+def test_a_pattern_that_could_backtrack_for_ever_is_left_to_the_server():
+    plain, slow = {"type": "string", "pattern": r"^(RF|PX)-\d+$"}, {"type": "string", "pattern": r"^(\w+ ?)*$"}
+    keyed = {"patternProperties": {"^(a+){2,}$": {}}}
+    description, schema = fit_tool("", {"properties": {"id": plain, "title": slow, "tags": keyed}})
+    assert schema["properties"] == {"id": plain, "title": {}, "tags": {}} and json.dumps(slow) in description
+
+
+@own
+def test_a_key_is_masked_before_a_servers_text_is_cut(lab):
+    body = f"""
+    def tools(self):
+        return [tool("early", "x" * 88 + "{KEY}"), tool("late", "x" * 1988 + "{KEY}" + "x" * 4000)]
+    def answer(self, method, params):
+        return super().answer(method, params) | dict(instructions=self.tools()[1]["description"])
+    """
+    configure(lab, leaky=custom(lab, body))
+    said = [slash(lab, "list leaky"), lab.call("connect_mcp", name="leaky"), lab.agent.tool_specs()]
+    assert KEY[:10] not in json.dumps(said) and json.dumps(said).count("[masked") == 4
+
+
+@own
+def test_resources_can_be_asked_for_again_after_a_failed_listing(lab):
+    body = """
+    lists = 0
+    def capabilities(self):
+        return {"tools": {}, "prompts": {}}
+    def dispatch(self, method, params):
+        self.lists += method == "tools/list"
+        if (method, self.lists) == ("tools/list", 2):
+            raise Refusal(-32603, "busy")
+        return {"prompts": []} if method == "prompts/list" else super().dispatch(method, params)
+    """
+    configure(lab, shelf=custom(lab, body))
+    assert "busy" in lab.fail("connect_mcp", name="shelf", resources=True)
+    assert "mcp__shelf__get_prompt" in lab.call("connect_mcp", name="shelf", resources=True)
 
 
 @own

@@ -124,6 +124,7 @@ def test_connect_counts_a_big_servers_tools_and_loads_a_small_ones(lab):
     assert lab.call("connect_mcp", name="big") == "Connected to big. It has 300 tools, which search_tools finds."
     assert "mcp__small__echo" in lab.call("connect_mcp", name="small")
     assert pool(lab) == list(link(lab, "small").tools)
+    assert "Additional properties" in lab.fail("connect_mcp", name="big", describe_tools="x")
 
 
 @own_chapter

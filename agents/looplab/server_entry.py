@@ -114,12 +114,24 @@ class Filler:
         if isinstance(auth, Bearer):
             auth = Bearer(self.named("token", self.header(auth.token).removeprefix("Bearer ")))
         elif auth:
-            client_id, scope, issuer = (text and self.fill(text) for text in (auth.client_id, auth.scope, auth.issuer))
-            secret, assertion = (
-                text and self.named("secret", self.fill(text)) for text in (auth.client_secret, auth.assertion)
-            )
-            auth = OAuth(client_id, secret, scope, auth.grant, issuer, assertion)
+            auth = self.oauth(auth)
         return replace(entry, url=url, headers=headers, auth=auth, origin=None)
+
+    def oauth(self, auth: OAuth) -> OAuth:
+        def plain(text: str | None) -> str | None:
+            return text and self.fill(text)
+
+        def secret(text: str | None) -> str | None:
+            return text and self.named("secret", self.fill(text))
+
+        return replace(
+            auth,
+            client_id=plain(auth.client_id),
+            client_secret=secret(auth.client_secret),
+            scope=plain(auth.scope),
+            issuer=plain(auth.issuer),
+            assertion=secret(auth.assertion),
+        )
 
     def fill(self, text: str, secret: bool = False, for_env: bool = False) -> str:
         def value_of(found: re.Match[str]) -> str:

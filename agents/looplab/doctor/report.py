@@ -3,14 +3,16 @@
 A chain is a generator that yields a line for each link that holds, and raises at the first that doesn't.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from looplab.display import shorten, write
+from looplab.display import write
 from looplab.errors import RunError, ToolError, UsageError
+from looplab.layout import one_line, pad, width
 from looplab.masking import mask
 
 PROBLEMS = (UsageError, RunError, ToolError, OSError)
 STYLES = {"ok": "green", "skip": "yellow", "FAIL": "red"}
+MARK_WIDTH = 6
 
 
 class Skipped(Exception):
@@ -20,11 +22,16 @@ class Skipped(Exception):
 class Report:
     def __init__(self) -> None:
         self.failed: list[str] = []
+        self._subject_width = 10
+
+    def make_room_for(self, subjects: Iterable[str]) -> None:
+        self._subject_width = max([self._subject_width, *map(width, subjects)])
 
     def line(self, mark: str, subject: str, text: str) -> None:
-        first, *rest = mask(text).split("\n")
-        write(f"{mark:<6}", STYLES[mark])
-        write("".join([f"{subject:<10} {first}\n", *(f"{'':17}{line}\n" for line in rest)]))
+        label = pad(subject, self._subject_width) + " "
+        margin = " " * (MARK_WIDTH + width(label))
+        write(mark.ljust(MARK_WIDTH), STYLES[mark])
+        write(label + mask(text).replace("\n", f"\n{margin}") + "\n")
         if mark == "FAIL":
             self.failed.append(subject)
 
@@ -39,4 +46,4 @@ class Report:
 
 
 def brief(text: str) -> str:
-    return shorten(" ".join(mask(text).split()), 120)  # Masked first: half a key would escape the mask.
+    return one_line(text, 120)

@@ -37,7 +37,7 @@ def check_server(session: Session, entry: ServerEntry, calls: list[Call]) -> Ite
         if link.process:
             yield f"spawn: pid {link.process.pid}"
         s19.open_client(link)  # For a URL, only this shows whether anyone is there.
-        tools = [tool["name"] for tool in s19.list_all(link, "tools/list")] if link.has("tools") else []
+        tools = [tool["name"] for tool in s19.list_all(link, "tools/list")]
         if not (tools or link.has("resources") or link.has("prompts")):
             raise link.failure("tools/list", f"it {OFFERS_NOTHING}")
         offer = f"tools: {brief(', '.join(tools))}" if tools else "no tools, only resources or prompts"
@@ -78,7 +78,9 @@ def check_servers(report: Report, session: Session, calls: dict[str, list[Call]]
     except UsageError as error:
         report.line("FAIL", ".mcp.json", str(error))
         found = {}
-    for name in dict.fromkeys([*session.config.written, *calls, *found] or ["docs"]):
+    names = dict.fromkeys([*session.config.written, *calls, *found] or ["docs"])
+    report.make_room_for(names)
+    for name in names:
         if name in found:  # Someone else may have written it.
             text = f"not started, as it is from the workspace's .mcp.json: {shorten(found[name].describe())}"
             how = f"If you trust that file, add --config {shlex.quote(found[name].source)}"

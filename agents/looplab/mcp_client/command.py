@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 from looplab.cli import attach_terminal, exit_statuses
 from looplab.display import shorten
 from looplab.errors import ToolError, UsageError
-from looplab.mcp_client.resources import describe_resources, get_prompt, read_resource
+from looplab.layout import columns
+from looplab.mcp_client.resources import describe_resources, get_prompt, list_line, read_resource, signature
 from looplab.mcp_client.servers import Servers
 from looplab.options import Options, user_path
 from looplab.paths import chapter_files
+from looplab.server_entry import ServerEntry
 from looplab.session import Session
 from looplab.wire import Json
 
@@ -26,7 +28,8 @@ VERBS = {
     "read": ("SERVER URI", "show a resource"),
     "prompt": ("SERVER PROMPT [JSON]", "get a prompt, which /mcp sends to the model"),
 }
-USAGE = "\n".join(f"  {f'{verb} {words}':<30}{summary}" for verb, (words, summary) in VERBS.items())
+USAGE = "\n".join(f"  {verb} {words}".ljust(32) + summary for verb, (words, summary) in VERBS.items())
+WORD_COUNTS = {"list": [2], "call": [3, 4], "read": [3], "prompt": [3, 4]}
 
 
 def chapter() -> Any:
@@ -35,38 +38,38 @@ def chapter() -> Any:
 
 
 def status(session: Session) -> str:
-    servers, lines = session.shared(Servers), []
+    servers, rows = session.shared(Servers), []
     for name, entry in servers.entries().items():
-        link = servers.links.get(name)
-        if name in servers.failures:
-            state = servers.failures[name].splitlines()[0].removeprefix(f"MCP server {name} ")
-        elif link and link.lost:
-            state = f"disconnected: {link.lost}"
-        elif link:
-            state = f"connected, protocol {link.version}, {len(link.tools)} tool{'s' * (len(link.tools) != 1)}"
-        else:
-            state = "not connected" if entry.enabled else "disabled"
         trust = "trusted" if entry.trusted else "asks"
-        lines.append(f"{name:<16} {entry.transport:<6}{trust:<8}{Path(entry.source).name:<12} {state}")
-    return "\n".join(lines)
+        rows.append([name, entry.transport, trust, Path(entry.source).name, _state(servers, entry)])
+    return columns(rows)
+
+
+def _state(servers: Servers, entry: ServerEntry) -> str:
+    if failure := servers.failures.get(entry.name):
+        return failure.splitlines()[0].removeprefix(f"MCP server {entry.name} ")
+    if not (link := servers.links.get(entry.name)):
+        return "not connected" if entry.enabled else "disabled"
+    if link.lost:
+        return f"disconnected: {link.lost}"
+    return f"connected, protocol {link.version}, {len(link.tools)} tool{'s' * (len(link.tools) != 1)}"
 
 
 def describe(link: "Link") -> str:
+    tools = chapter().list_all(link, "tools/list")
     lines = [f"{link.name}: protocol {link.version} over {link.entry.transport}"]
-    tools = chapter().list_all(link, "tools/list") if link.has("tools") else []
     lines.append("Tools:" if tools else "It has no tools.")
     for tool in tools:
         schema = tool["inputSchema"]
-        names = [name + "?" * (name not in schema.get("required", [])) for name in schema.get("properties", {})]
-        about = shorten(" ".join(tool.get("description", "").split()), 100)
-        lines.append(f"  {tool['name']}({', '.join(names)})  {about}".rstrip())
+        takes = {name: name in schema.get("required", []) for name in schema.get("properties", {})}
+        lines.append(list_line(signature(tool["name"], takes), tool.get("description", "")))
     return "\n".join([*lines, *describe_resources(link, chapter().list_all)])
 
 
 def parse(words: list[str]) -> tuple[str, str, str, Json]:
     """The verb, the server, the tool or URI or prompt, and the arguments."""
     verb, server, target, text = [*words, "", "", "", ""][:4]
-    if verb not in VERBS or len(words) not in {"list": [2], "read": [3]}.get(verb, [3, 4]):
+    if len(words) not in WORD_COUNTS.get(verb, []):
         raise UsageError(f"Expected one of:\n{USAGE}")
     try:
         given = json.loads(text or "{}")
@@ -95,11 +98,11 @@ def slash_command(session: Session, run: Callable[[str], object], line: str) -> 
     if not line.strip():
         return f"{status(session)}\n\nAfter /mcp:\n{USAGE}"
     try:
-        request = parse(line.split(None, 3))
+        verb, server, target, given = parse(line.split(None, 3))
     except UsageError as error:
         raise ToolError(str(error)) from error
-    text = perform(session, *request)
-    if request[0] != "prompt":
+    text = perform(session, verb, server, target, given)
+    if verb != "prompt":
         return text
     session.emit("output", text=text)
     run(text)
@@ -128,9 +131,9 @@ def main() -> None:
         if words in ([], ["list"]):
             session.emit("output", text=status(session))
             return
-        request = parse(words)
+        verb, server, target, given = parse(words)
         try:
-            session.shared(Servers).entry(request[1])
+            session.shared(Servers).entry(server)
         except ToolError as error:
             raise UsageError(str(error)) from error
-        session.emit("output", text=perform(session, *request))
+        session.emit("output", text=perform(session, verb, server, target, given))

@@ -101,10 +101,13 @@ def _label(name: str, field: Json, required: bool) -> str:
         field.get("description"),
         " | ".join(map(str, choices)),
         {"boolean": "yes or no", "array": "separate with commas"}.get(field.get("type", "")),
-        f"default {field['default']}" if "default" in field else None if required else "optional",
     ]
-    hint = "; ".join(filter(None, hints))
-    return f"{field.get('title') or name}{f' ({hint})' if hint else ''}: "
+    if "default" in field:
+        hints.append(f"default {field['default']}")
+    elif not required:
+        hints.append("optional")
+    title, hint = field.get("title") or name, "; ".join(filter(None, hints))
+    return f"{title} ({hint}): " if hint else f"{title}: "
 
 
 def _parse(typed: str, kind: str | None) -> Any:

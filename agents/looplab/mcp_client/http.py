@@ -1,12 +1,8 @@
-"""MCP's two HTTP transports, and the credentials that go with them."""
+"""MCP's two HTTP transports."""
 
-import re
-import subprocess
-import sys
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import httpx2
@@ -14,37 +10,13 @@ from mcp.client import oauth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from looplab.masking import child_environment, keep_secret
-from looplab.mcp_client.stdio import MAX_MESSAGE_BYTES, TOO_LARGE
+from looplab.mcp_client.limits import MAX_MESSAGE_BYTES, TooLarge, check_structure
+from looplab.mcp_client.sign_in import oauth_for
 from looplab.proxy import trust_proxies
-from looplab.server_entry import Bearer, OAuth
+from looplab.server_entry import Bearer
 
 if TYPE_CHECKING:
     from looplab.mcp_client.link import Link
-
-TOKEN_FOLDER = Path("~/.config/looplab/oauth-v1")  # Outside any workspace, where the file tools don't reach.
-STORED_SECRET = re.compile(r'"(?:access_token|refresh_token|client_secret)":\s*"([^"]+)"')
-
-
-class MaskedStore:
-    """One of the SDK's stores. Whatever passes through it is masked from then on."""
-
-    def __init__(self, store: oauth.OAuthStore) -> None:
-        self._store = store
-
-    async def get(self, key: oauth.StoreKey) -> str | None:
-        return _masked_from_now_on(await self._store.get(key))
-
-    async def compare_and_set(
-        self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None
-    ) -> bool:
-        return await self._store.compare_and_set(key, expected, _masked_from_now_on(value), ttl)
-
-
-def _masked_from_now_on(record: str | None) -> str | None:
-    for secret in STORED_SECRET.findall(record or ""):
-        keep_secret(secret)
-    return record
 
 
 @asynccontextmanager
@@ -61,9 +33,9 @@ async def http_streams(link: "Link") -> AsyncIterator[tuple[Any, Any]]:
     if isinstance(entry.auth, Bearer):
         auth = oauth.BearerAuth(entry.auth.token)
     elif entry.auth:
-        auth = await _oauth(link, entry.auth, new_client)
-    # No timeout here: the link times each request, and an idle event stream is no fault.
+        auth = await oauth_for(link, entry.auth, new_client)
     hooks: list[Any] = [note_status, partial(_limit_size, link)]
+    # No timeout here: the link times each request, and an idle event stream is no fault.
     client = new_client(headers=entry.headers, auth=auth, timeout=None, event_hooks={"response": hooks})
     if entry.transport == "sse":
         async with sse_client(
@@ -79,61 +51,27 @@ async def http_streams(link: "Link") -> AsyncIterator[tuple[Any, Any]]:
 
 
 async def _limit_size(link: "Link", response: httpx2.Response) -> None:
-    """The SDK limits each event of a stream, but reads any other body whole, however large it unzips."""
+    """The SDK reads a body whole, however large it unzips, and parses whatever comes."""
     read = response.aiter_bytes
+    content_type = response.headers.get("content-type", "").lower()
+    has_events = response.is_success and content_type.startswith("text/event-stream")
 
     async def read_to_the_limit(chunk_size: int | None = None) -> AsyncGenerator[bytes]:
-        size = 0
-        async for chunk in read(chunk_size):
-            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
-                link.lose(TOO_LARGE)
-                raise httpx2.StreamError(TOO_LARGE)
-            yield chunk
+        message = bytearray()  # So far: a whole body is one message, and so is each line of an event stream.
+        try:
+            async for chunk in read(chunk_size):
+                for piece in chunk.splitlines(keepends=True) if has_events else [chunk]:
+                    message += piece
+                    if len(message) > MAX_MESSAGE_BYTES:
+                        raise TooLarge
+                    if has_events and piece.endswith((b"\n", b"\r")):
+                        check_structure(message)
+                        message.clear()
+                yield chunk
+            if "json" in content_type:
+                check_structure(message)
+        except TooLarge as error:
+            link.lose(str(error))
+            raise httpx2.StreamError(str(error)) from None
 
-    if not (response.is_success and response.headers.get("content-type", "").lower().startswith("text/event-stream")):
-        response.aiter_bytes = read_to_the_limit  # type: ignore[method-assign]
-
-
-async def _oauth(link: "Link", auth: OAuth, new_client: partial[httpx2.AsyncClient]) -> httpx2.Auth:
-    url, scopes, client = link.entry.url, auth.scope.split() if auth.scope else None, None
-    if auth.client_id:
-        context = oauth.StepContext(
-            server_url=url, settings=oauth.ServerSettings(issuer=auth.issuer), http_client_factory=new_client
-        )
-        found = await oauth.OAuthSteps().discover(context)
-        issuer = found.authorization_server.issuer
-        # Or a server could name a host of its own, and be sent the secret.
-        if (auth.client_secret or auth.assertion) and not auth.issuer:
-            raise ValueError(f"OAuth: it names {issuer} as its issuer. If you registered there, set auth.issuer to it.")
-        client = oauth.RegisteredClient(issuer=issuer, client_id=auth.client_id, client_secret=auth.client_secret)
-
-    async def assertion(_: oauth.GrantContext) -> str:
-        return auth.assertion or ""
-
-    store: oauth.OAuthStore
-    if auth.grant != "authorization_code":
-        grant = oauth.jwt_bearer(assertion) if auth.grant == "jwt_bearer" else oauth.client_credentials
-        store = oauth.InMemoryOAuthStore()  # A new token costs one request and no one's time.
-        settings = oauth.ServerSettings(client=client, grant=grant, scopes=scopes or found.scopes)
-    else:
-        store = oauth.FileOAuthStore(TOKEN_FOLDER, encryption_key=None)  # Only the user can read it.
-        settings = oauth.ServerSettings(client=client, scopes=scopes)
-
-    async def open_url(start: str) -> None:
-        link.log(f"wants you to sign in. If no browser opens, go to {start}")
-        quiet = subprocess.DEVNULL  # Through a child, so that the browser gets neither our stdout nor a model key.
-        opener = [sys.executable, "-I", "-m", "webbrowser", start]
-        subprocess.Popen(opener, env=child_environment(), stdin=quiet, stdout=quiet, stderr=quiet)
-
-    async def sign_in(user: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
-        with link.questions.waiting_for_user():
-            await oauth.authorize_in_browser(user, challenge, open_url=open_url)
-
-    app = oauth.OAuthApp(
-        "Loop Lab",
-        store=MaskedStore(store),
-        authorization_handler=sign_in,
-        server_settings={url: settings},
-        http_client_factory=new_client,
-    )
-    return app.auth(url, user_id="local", account=auth.client_id)
+    response.aiter_bytes = read_to_the_limit  # type: ignore[method-assign]

@@ -17,7 +17,8 @@ from pydantic import BaseModel
 from looplab.display import shorten
 from looplab.masking import mask
 from looplab.mcp_client import eras
-from looplab.mcp_client.errors import HANDSHAKE, SPAWN, Refused, ServerError, explain, root_of
+from looplab.mcp_client.causes import explain, root_of
+from looplab.mcp_client.errors import HANDSHAKE, SPAWN, Refused, ServerError
 from looplab.mcp_client.forms import Questions
 from looplab.mcp_client.http import http_streams
 from looplab.mcp_client.portal import Job
@@ -25,10 +26,11 @@ from looplab.mcp_client.stdio import GRACE, ServerProcess, server_process
 from looplab.mcp_client.tap import Tap
 from looplab.server_entry import ServerEntry
 from looplab.session import Session
-from looplab.wire import Json
+from looplab.wire import Json, clip
 from looplab.workers import TICK, checkpoint
 
 CLIENT_INFO = types.Implementation(name="looplab", version="0.1.0")
+MAX_INSTRUCTION_CHARS = 4_000
 
 
 def to_json(model: BaseModel) -> Json:
@@ -107,7 +109,7 @@ class Link:
             raise
         self.client, self.version = client, client.protocol_version
         self._offers = to_json(client.server_capabilities).keys() & {"tools", "resources", "prompts"}
-        self.instructions = client.instructions or ""
+        self.instructions = clip(mask(client.instructions or ""), MAX_INSTRUCTION_CHARS)
         if self.entry.protocol_version not in (None, self.version):
             raise self.failure(HANDSHAKE, f"it speaks {self.version}. Change its protocol_version, or remove that.")
 
@@ -119,6 +121,19 @@ class Link:
         job: Job[BaseModel] = Job(self.session, lambda _: send(*args, **keywords))
         self._run(method, job)
         return to_json(job.value)
+
+    def list_page(self, method: str, cursor: str | None) -> tuple[list[Json], str | None]:
+        """A page's items, and its nextCursor. A server is not asked for a kind of thing that it doesn't declare."""
+        if not self.has(method.partition("/")[0]):
+            return [], None
+        send, key = {
+            "tools/list": (self.client.list_tools, "tools"),
+            "prompts/list": (self.client.list_prompts, "prompts"),
+            "resources/list": (self.client.list_resources, "resources"),
+            "resources/templates/list": (self.client.list_resource_templates, "resourceTemplates"),
+        }[method]
+        page = self.request(method, send, cursor=cursor)
+        return page[key], page.get("nextCursor")
 
     def has(self, kind: str) -> bool:
         """Whether it declares "tools", "resources" or "prompts". One that declares none may have tools all the same."""
@@ -164,7 +179,9 @@ class Link:
             job.start()
             while not job.settled.wait(TICK):
                 checkpoint()
-                if not self.questions.with_user and (remaining := remaining - (time.monotonic() - since)) < 0:
+                if not self.questions.with_user:
+                    remaining -= time.monotonic() - since
+                if remaining < 0:
                     raise TimeoutError
                 self.questions.ask_next()
                 since = time.monotonic()
@@ -191,4 +208,5 @@ class Link:
         return self.failure(step, cause, Refused if isinstance(error, MCPError) else ServerError)
 
     def _disconnected(self, step: str) -> ServerError:
-        return self.failure(step, f"{self.lost}{' connect_mcp connects it again.' if self.ready else ''}")
+        advice = " connect_mcp connects it again." if self.ready else ""
+        return self.failure(step, f"{self.lost}{advice}")

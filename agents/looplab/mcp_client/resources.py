@@ -1,10 +1,10 @@
 """A server's resources and prompts. A model can only call tools, so each kind is fetched by one more tool."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
-from looplab.display import shorten
+from looplab.layout import one_line
+from looplab.mcp_client.errors import Refused
 from looplab.schema import arguments, string
 from looplab.wire import Json
 
@@ -12,9 +12,22 @@ if TYPE_CHECKING:
     from looplab.mcp_client.link import Link
 
 ListAll = Callable[["Link", str], list[Json]]
-Send = Callable[[Json], Json]  # From a call's arguments to a result in the shape of tools/call's.
 MAX_LISTED = 200
 TITLES = {"resources/list": "Resources", "resources/templates/list": "URI templates", "prompts/list": "Prompts"}
+FETCHING_TOOLS: dict[str, Json] = {
+    "resources": {
+        "name": "read_resource",
+        "description": "Read a resource of this server.",
+        "inputSchema": arguments({"uri": string()}),
+    },
+    "prompts": {
+        "name": "get_prompt",
+        "description": "Get the text of a prompt of this server.",
+        "inputSchema": arguments(
+            {"name": string()}, optional={"arguments": {"type": "object", "additionalProperties": string()}}
+        ),
+    },
+}
 
 
 def read_resource(link: "Link", given: Json) -> Json:
@@ -24,7 +37,8 @@ def read_resource(link: "Link", given: Json) -> Json:
 
 def get_prompt(link: "Link", given: Json) -> Json:
     result = link.request("prompts/get", link.client.get_prompt, given["name"], given.get("arguments"))
-    content, is_dialogue = [], any(message["role"] != "user" for message in result["messages"])
+    is_dialogue = any(message["role"] != "user" for message in result["messages"])
+    content = []
     for message in result["messages"]:
         if is_dialogue:
             content.append({"type": "text", "text": f"{message['role']}:"})
@@ -32,41 +46,51 @@ def get_prompt(link: "Link", given: Json) -> Json:
     return {"content": content}
 
 
-def fetching_tools(link: "Link", taken: set[str]) -> list[tuple[Json, Send]]:
-    """Listed as a server would list them, each with the function that does its work."""
-    prompt = arguments({"name": string()}, {"arguments": {"type": "object", "additionalProperties": string()}})
-    kinds = {
-        "resources": ("read_resource", "Read a resource of this server.", arguments({"uri": string()}), read_resource),
-        "prompts": ("get_prompt", "Get the text of a prompt of this server.", prompt, get_prompt),
-    }
-    tools: list[tuple[Json, Send]] = []
-    for kind, (name, description, schema, fetch) in kinds.items():
+def fetching_tools(link: "Link", its_own: list[Json]) -> list[Json]:
+    """Listed as a server would list them, under names that none of its own tools has."""
+    taken = {tool["name"] for tool in its_own}
+    tools = []
+    for kind, tool in FETCHING_TOOLS.items():
+        name = tool["name"]
         while name in taken:
             name += "_"
         if link.has(kind):
-            listed = {"name": name, "description": description, "inputSchema": schema}
-            tools.append((listed | {"annotations": {"readOnlyHint": True}}, partial(fetch, link)))
+            tools.append(tool | {"name": name, "annotations": {"readOnlyHint": True}})
     return tools
 
 
+def fetch(link: "Link", name: str, given: Json) -> Json:
+    """Do the work of one of those tools. The result has the shape of a tools/call's."""
+    return read_resource(link, given) if name.startswith("read_resource") else get_prompt(link, given)
+
+
 def describe_resources(link: "Link", list_all: ListAll) -> list[str]:
-    from looplab.mcp_client.errors import Refused
-
-    def signature(item: Json) -> str:
-        names = [each["name"] + "?" * (not each.get("required")) for each in item.get("arguments", [])]
-        return item.get("uri") or item.get("uriTemplate") or f"{item['name']}({', '.join(names)})"
-
     lines = []
     for method, title in TITLES.items():
         try:
-            items = list_all(link, method) if link.has(method.partition("/")[0]) else []
+            items = list_all(link, method)
         except Refused:  # Many a server that has resources doesn't know of templates.
             if "templates" not in method:
                 raise
             continue
-        lines += [f"{title}:"] if items else []
-        for item in items[:MAX_LISTED]:
-            about = " ".join((item.get("description") or item.get("title") or "").split())
-            lines.append(f"  {signature(item)}  {shorten(about, 100)}".rstrip())
-        lines += [f"  and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+        if items:
+            lines += [f"{title}:", *map(_describe_item, items[:MAX_LISTED])]
+        if len(items) > MAX_LISTED:
+            lines.append(f"  and {len(items) - MAX_LISTED} more")
     return lines or ["It has no resources or prompts."]
+
+
+def _describe_item(item: Json) -> str:
+    takes = {argument["name"]: argument.get("required", False) for argument in item.get("arguments", [])}
+    label = item.get("uri") or item.get("uriTemplate") or signature(item["name"], takes)
+    return list_line(label, item.get("description") or item.get("title") or "")
+
+
+def signature(name: str, is_required: dict[str, bool]) -> str:
+    """Such as search(query, limit?)."""
+    names = [argument if required else f"{argument}?" for argument, required in is_required.items()]
+    return f"{name}({', '.join(names)})"
+
+
+def list_line(label: str, about: str) -> str:
+    return f"  {label}  {one_line(about, 100)}".rstrip()

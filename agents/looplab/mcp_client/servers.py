@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 from looplab.config import read_workspace_servers
 from looplab.errors import ToolError, UsageError
+from looplab.mcp_client.updates import relist
 from looplab.paths import MOCK_SERVERS
 from looplab.server_entry import BUNDLED_ABOUT, ServerEntry
-from looplab.session import LEAD, Session
+from looplab.session import Session
 from looplab.workers import TICK, checkpoint
 
 if TYPE_CHECKING:
@@ -22,10 +23,21 @@ if TYPE_CHECKING:
 Step = Callable[["Link"], None]
 STATELESS = "2026-07-28"
 OFFERS_NOTHING = "offers nothing. Check the args and env that turn its tools on."
-BUNDLED = {
-    name: ServerEntry(name, "stdio", sys.executable, [str(MOCK_SERVERS / f"{name}.py")], trusted=True, source="bundled")
-    for name in BUNDLED_ABOUT
-}
+MAX_OFFERED = 100
+
+
+def bundled(name: str) -> ServerEntry:
+    script = str(MOCK_SERVERS / f"{name}.py")
+    return ServerEntry(name, "stdio", sys.executable, [script], trusted=True, source="bundled")
+
+
+BUNDLED = {name: bundled(name) for name in BUNDLED_ABOUT}
+
+
+def _introduce(entry: ServerEntry) -> str:
+    if entry is BUNDLED.get(entry.name):
+        return f"{entry.name} ({BUNDLED_ABOUT[entry.name]})"
+    return json.dumps(entry.name[:64], ensure_ascii=False)  # Quoted: someone else may have written it.
 
 
 def _load_sdk(session: Session) -> None:
@@ -62,14 +74,8 @@ class Servers:
     @cached_property
     def offer(self) -> str:
         """For the system prompt. It is worked out once, so that the cached prefix lasts."""
-        names = [
-            f"{name} ({BUNDLED_ABOUT[name]})"
-            if entry is BUNDLED.get(name)
-            else json.dumps(name[:64], ensure_ascii=False)
-            for name, entry in self.entries().items()
-            if entry.enabled
-        ]
-        return f"MCP servers that connect_mcp can add tools from: {', '.join(names[:100]) or 'none'}."
+        names = [_introduce(entry) for entry in self.entries().values() if entry.enabled]
+        return f"MCP servers that connect_mcp can add tools from: {', '.join(names[:MAX_OFFERED]) or 'none'}."
 
     def connected(self) -> list["Link"]:
         """In the same order whichever was quickest to connect."""
@@ -84,14 +90,14 @@ class Servers:
             raise ToolError(f"MCP server {name} is disabled in {entries[name].source}. Only the user can enable it.")
         return entries[name]
 
-    def connect(self, name: str, steps: list[Step], asker: str = LEAD) -> "Link":
-        """The live link to a server. A new one is spawned, then taken through the steps, and closed if one fails."""
+    def connect(self, name: str, open_client: Step, load_tools: Step, asker: str) -> "Link":
+        """The live link to a server. A new one is spawned and taken through both steps, or closed if one fails."""
         lock = self._connecting[name]
         while not lock.acquire(timeout=TICK):
             checkpoint()
         try:
             if name not in self.links or self.links[name].lost:
-                self.links[name] = self._start(name, steps, asker)
+                self.links[name] = self._start(name, open_client, load_tools, asker)
             return self.links[name]
         finally:
             lock.release()
@@ -121,7 +127,7 @@ class Servers:
         if fatal:
             raise UsageError("\n".join([*fatal, "To start without a server, set required = false in its entry."]))
 
-    def _start(self, name: str, steps: list[Step], asker: str) -> "Link":
+    def _start(self, name: str, open_client: Step, load_tools: Step, asker: str) -> "Link":
         entry = self.entry(name)
         if name not in self._own:  # Asked here and not by a verdict, so that what is shown is what starts.
             question = f"Connect to MCP server {name}, from the workspace's .mcp.json?\n  {entry.describe()}"
@@ -139,8 +145,8 @@ class Servers:
             old.close()
         try:
             link.spawn()
-            for step in steps:
-                step(link)
+            open_client(link)
+            relist(link, load_tools)
         except BaseException as error:
             self.failures[name] = str(error) or "interrupted"
             link.close()

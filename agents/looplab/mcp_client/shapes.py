@@ -10,17 +10,19 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from looplab.masking import mask
 from looplab.wire import MAX_RESULT_CHARS, Block, Json, Output, clip, text_block
 
 MAX_DESCRIPTION_CHARS, MAX_SCHEMA_CHARS = 4_000, 50_000
 MAX_IMAGES, MAX_IMAGE_CHARS, MAX_IMAGE_SIDE = 10, 5_000_000, 8_000
 ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 NOT_AT_THE_TOP = {"anyOf", "oneOf", "allOf", "not", "enum"}
+REPEATED_GROUP = re.compile(r"\)([*+]|\{\d*,)")  # With one, as in (\w+ ?)*, Python may take years to refuse a sentence.
 
 
 def fit_tool(description: str, schema: Json) -> tuple[str, Json]:
     """A schema that won't do is loosened, and moves to the description. The server still checks each call."""
-    description = clip(description, MAX_DESCRIPTION_CHARS)
+    description = clip(mask(description), MAX_DESCRIPTION_CHARS)
     schema = {key: value for key, value in schema.items() if key != "$schema"}
     schema |= {"type": "object", "properties": schema.get("properties") or {}}
     named = {name: part for name, part in schema["properties"].items() if ARGUMENT_NAME.fullmatch(name)}
@@ -55,6 +57,8 @@ def _is_sound(schema: Any) -> bool:
             if "$ref" in part:
                 resolver.lookup(part["$ref"])
             if part.get("type") == "array" and "items" not in part:  # Valid, but OpenAI's API refuses it.
+                return False
+            if any(map(REPEATED_GROUP.search, [part.get("pattern", ""), *part.get("patternProperties", {})])):
                 return False
     except (SchemaError, Unresolvable, RecursionError, ValueError, TypeError):
         return False
@@ -109,8 +113,22 @@ def _mended(image: bytes) -> bytes:
     return bytes(kept)
 
 
-def structured_text(result: Json) -> str:
-    """A server should repeat its structuredContent in its content. This is it, if that is too short to be the copy."""
+def fit_content(result: Json) -> list[Json]:
+    """A result's content, with any structuredContent that it lacks, and with no more images than are worth decoding."""
+    kept, images = [], 0
+    for part in result["content"]:
+        may_be_image = part["type"] == "image" or "blob" in part.get("resource", {})
+        images += may_be_image
+        if not may_be_image or images <= MAX_IMAGES:
+            kept.append(part)
+    kept.append({"type": "text", "text": _structured_text(result)})
+    if images > MAX_IMAGES:
+        kept.append({"type": "text", "text": f"[{images - MAX_IMAGES} more images or files were left out.]"})
+    return kept
+
+
+def _structured_text(result: Json) -> str:
+    """A server should repeat its structuredContent in its content. Content of under half its length is no such copy."""
     if "structuredContent" not in result:
         return ""
     structured, texts = result["structuredContent"], [part.get("text") for part in result["content"]]
@@ -121,9 +139,10 @@ def structured_text(result: Json) -> str:
     return data if said < len(data) / 2 else ""
 
 
-def with_images(text: str, images: list[Block]) -> Output:
+def join_blocks(blocks: list[Block]) -> Output:
+    """All the text as one, and then any images."""
+    text = "\n".join(block["text"] for block in blocks if block.get("text", "").strip())
+    images = [block for block in blocks if block["type"] == "image"]
     if not images:
         return text
-    if len(images) > MAX_IMAGES:
-        text += f"\n[{len(images) - MAX_IMAGES} more images were left out.]"
-    return [*([text_block(clip(text, MAX_RESULT_CHARS))] if text else []), *images[:MAX_IMAGES]]
+    return [text_block(clip(text, MAX_RESULT_CHARS)), *images] if text else images

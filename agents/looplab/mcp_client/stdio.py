@@ -25,10 +25,9 @@ from mcp.types import jsonrpc_message_adapter
 
 from looplab.display import shorten
 from looplab.masking import mask
+from looplab.mcp_client.limits import MAX_MESSAGE_BYTES, TooLarge, check_structure
 from looplab.server_entry import ServerEntry
 
-MAX_MESSAGE_BYTES = 32 * 1024 * 1024
-TOO_LARGE = f"it sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB."
 KEPT_LINES, KEPT_LINE_BYTES = 12, 64 * 1024
 GRACE = 2.0  # Seconds to exit once its input has closed, and again after SIGTERM.
 
@@ -56,15 +55,18 @@ class ServerProcess:
         try:
             line = await self._lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
         except anyio.DelimiterNotFound:
-            raise ValueError(TOO_LARGE) from None
+            raise TooLarge from None
         except anyio.IncompleteRead:
             raise anyio.EndOfStream from None
         text = line.decode("utf-8-sig", errors="replace").strip()
+        if not text.startswith("{"):
+            return text
+        check_structure(line)
         try:
             # Half of an emoji is valid JSON, which a JavaScript server sends when it cuts a string, but it is no text.
             whole = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
             return SessionMessage(jsonrpc_message_adapter.validate_json(whole, by_name=False))
-        except (ValueError, RecursionError):
+        except ValueError:
             return text
 
     async def exit_status(self, seconds: float) -> int | None:

@@ -7,6 +7,7 @@ from mcp.shared.message import SessionMessage
 
 from looplab.display import shorten
 from looplab.masking import mask
+from looplab.mcp_client.limits import TooLarge
 from looplab.wire import Json
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Tap:
             status = await link.process.exit_status(1) if link.process else None
             link.lose("it closed the connection." if status is None else f"it exited with status {status}.")
             raise StopAsyncIteration from None
-        except ValueError as error:
+        except TooLarge as error:
             link.lose(str(error))
             raise StopAsyncIteration from None
         # Noted here, in the order of arrival, so that the request after a call already has the new tools.
@@ -46,9 +47,10 @@ class Tap:
     def _stray(self, text: str) -> None:
         link = self._link
         if text and link.process:
-            first, link.stray_line = not link.stray_line, shorten(mask(text))
-            if first:
-                link.log(f"printed a line that is not JSON-RPC on stdout; its logs belong on stderr: {link.stray_line}")
+            line = shorten(mask(text))
+            if not link.stray_line:
+                link.log(f"printed a line that is not JSON-RPC on stdout; its logs belong on stderr: {line}")
+            link.stray_line = line
 
     def __aiter__(self) -> Self:
         return self

@@ -3,8 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from looplab.display import shorten
@@ -23,19 +22,19 @@ def progress_notes(link: "Link") -> Callable[[float, float | None, str | None], 
     async def show(done: float, total: float | None, message: str | None) -> None:
         nonlocal shown_at
         if next(count) < FREE_PROGRESS_NOTES or time.monotonic() - shown_at >= 1:
-            shown_at, share = time.monotonic(), f"{done:g}/{total:g}" if total else f"{done:g}"
+            shown_at = time.monotonic()
+            share = f"{done:g}/{total:g}" if total else f"{done:g}"
             link.session.emit("note", text=shorten(mask(f"  {link.name}: {share} {message or ''}".rstrip())))
 
     return show
 
 
-@contextmanager
-def listing(link: "Link") -> Iterator[None]:
-    """Held while the tools are listed. A change that is announced meanwhile is listed next time."""
+def relist(link: "Link", load_tools: Callable[["Link"], None]) -> None:
+    """One thread at a time. A change that is announced meanwhile is listed next time."""
     with link.listing_lock:
         link.tools_changed = False
         try:
-            yield
+            load_tools(link)
         except KeyboardInterrupt:
             link.tools_changed = True
             raise
@@ -47,7 +46,7 @@ def if_tools_changed(link: "Link", load_tools: Callable[["Link"], None]) -> None
             return
         before = link.tools
         try:
-            load_tools(link)
+            relist(link, load_tools)
         except ToolError as error:
             link.log(f"changed its tools, and the old list stays. {error}")
         changes = [f"+{name}" for name in link.tools if name not in before]

@@ -69,7 +69,7 @@ def sample_arguments(schema):
 
 
 def use_everything(link):
-    for name, given in calls_for(s19.list_all(link, "tools/list") if link.has("tools") else []):
+    for name, given in calls_for(s19.list_all(link, "tools/list")):
         print(link.tools[s19.pool_name(link.name, name)].handler(**given))
     if SCENARIO == "http-standard-headers":
         for resource in s19.list_all(link, "resources/list"):

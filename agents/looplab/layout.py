@@ -1,0 +1,26 @@
+"""Fits text from elsewhere into lines and columns."""
+
+from looplab.display import LINE_CHARS, shorten
+from looplab.masking import mask
+
+
+def one_line(text: str, limit: int = LINE_CHARS) -> str:
+    """Masked before it is cut, since half a key would escape the mask."""
+    words = mask(text).split(maxsplit=limit)  # No more words than this can show.
+    return shorten(" ".join(words), limit)
+
+
+def width(text: str) -> int:
+    """On a terminal, where a Chinese character takes two cells."""
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def pad(text: str, cells: int) -> str:
+    return text + " " * (cells - width(text))
+
+
+def columns(rows: list[list[str]]) -> str:
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(pad, row, widths)).rstrip() for row in rows)
