@@ -14,11 +14,12 @@ import s01_agent_loop as s01
 from looplab.cli import Prompt
 from looplab.errors import ModelError
 from looplab.options import Options
+from looplab.providers import http_client
 from looplab.providers.model_faults import is_transient
 from looplab.providers.scripted import sample_prompts
 from looplab.session import Session
 from looplab.settings import OPENAI, live_model
-from looplab.wire import UNREADABLE, user_message
+from looplab.wire import UNREADABLE, tool_result, user_message
 
 CHAPTER = "s01"
 # Their demos send something new, such as a summary, a cache mark or an edited history. The others only add tools.
@@ -236,6 +237,21 @@ def test_images_follow_the_results_and_cache_marks_are_dropped(replay):
     assert [part["image_url"]["url"] for part in parts if "image_url" in part] == ["data:image/png;base64,AAAA"] * 2
     assert "cache_control" not in json.dumps(replay.sent) and messages == before
     assert replay.sent["tool_choice"] == "required"
+
+
+def test_half_a_surrogate_pair_does_not_stop_a_request(replay):
+    call = {"type": "tool_use", "id": "1", "name": "bash", "input": {"command": "c\ud83d"}}
+    result = {"role": "user", "content": [tool_result(call, "r\udce9")]}
+    replay(end(), messages=[user_message("中\ud800"), {"role": "assistant", "content": [call]}, result])
+    _, prompt, reply, result = replay.sent["messages"]
+    assert (prompt["content"], result["content"]) == ("中?", "r?")
+    assert json.loads(reply["tool_calls"][0]["function"]["arguments"]) == {"command": "c?"}
+
+
+def test_a_call_that_never_ends_is_dropped_and_not_retried(replay):
+    with pytest.raises(ModelError, match="ran past 16 MiB") as raised:
+        replay(*[piece("x" * 2**16, "bash", index=0)] * (http_client.MAX_STREAM_BYTES // 2**16))
+    assert not is_transient(raised.value)
 
 
 def test_an_empty_tool_list_is_left_out(replay):

@@ -1,7 +1,6 @@
 """Makes the model client, and puts its failures into words."""
 
 import importlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -21,12 +20,12 @@ if TYPE_CHECKING:
 
     Client = anthropic.Anthropic | OpenAIAdapter
 
-CONNECT_SECONDS, SILENCE_SECONDS = 10, 300
 UNKNOWN_MODEL = r"(?i)(invalid|unknown|not a valid) model|model (does )?not (exist|found)|模型不存在"
-FORMAT_MARK = re.compile(rb'"(message_start|choices)"')  # A stream's first event has one or the other.
 
 
 def make_client(model: ModelSettings) -> "Client":
+    from looplab.providers.http_client import http_client
+
     for name in "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS":  # The SDKs would send these to any address.
         os.environ.pop(name, None)
     key = model.key or "none"  # With no key, an SDK would look for one of its own.
@@ -46,49 +45,9 @@ def make_client(model: ModelSettings) -> "Client":
     return Anthropic(**common, default_headers=headers, open_telemetry=False)
 
 
-def http_client(model: ModelSettings) -> "httpx2.Client":
-    import ssl
-
-    import httpx2
-
-    from looplab.proxy import trust_proxies
-
-    def check_answer(response: httpx2.Response) -> None:
-        if response.status_code >= 400:
-            return
-        if "text/event-stream" in response.headers.get("content-type", ""):
-            read = response.iter_bytes
-            response.iter_bytes = lambda *size: _in_our_format(model, read(*size))  # type: ignore[method-assign]
-        elif json.loads(response.request.content or "{}").get("stream"):
-            got = f"status {response.status_code}, {response.headers.get('content-type', 'no content type')}"
-            message = f"{model.host} did not answer like a model API ({got}). Check {model.address_setting}."
-            raise ModelError(message, response.status_code)
-
-    return httpx2.Client(
-        trust_env=trust_proxies(model.host),
-        # Plain HTTP needs no certificates, which are slow to load. A context with none trusts nobody.
-        verify=model.base_url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        timeout=httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-        event_hooks={"response": [check_answer]},
-    )
-
-
-def _in_our_format(model: ModelSettings, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """To either SDK, a stream in the other format looks like one that was cut before its first word."""
-    mark = None
-    for chunk in chunks:
-        mark = mark or FORMAT_MARK.search(chunk)
-        if mark and (mark[1] == b"choices") != (model.provider is OPENAI):
-            name, prefix = ("anthropic", "ANTHROPIC") if model.provider is OPENAI else ("openai-compatible", "OPENAI")
-            advice = f'Move it and its key to {prefix}_BASE_URL and {prefix}_API_KEY, or set provider = "{name}".'
-            raise ModelError(f"{model.address_setting} speaks the other API format. {advice}", 200)
-        yield chunk
-
-
 @contextmanager
 def explained(model: ModelSettings) -> Iterator[None]:
     """Turns whatever a request raises into a ModelError that names the setting to check."""
-
     import httpx2
 
     from looplab.proxy import and_the_proxy
@@ -97,7 +56,7 @@ def explained(model: ModelSettings) -> Iterator[None]:
     try:
         yield
     except sdk.APIStatusError as error:
-        raise refusal(model, error.response, error.body) from error
+        raise _refusal(model, error.response, error.body) from error
     except sdk.APIConnectionError as error:
         if isinstance(error.__cause__, ModelError):
             raise error.__cause__ from None
@@ -114,10 +73,9 @@ def _broken_off(model: ModelSettings, cause: BaseException) -> ModelError:
     return ModelError(f"The reply from {model.host} broke off ({cause}). Send the prompt again.")
 
 
-def refusal(model: ModelSettings, response: "httpx2.Response", body: Any) -> ModelError:
+def _refusal(model: ModelSettings, response: "httpx2.Response", body: Any) -> ModelError:
     error = body.get("error", body) if isinstance(body, dict) else body
-    said = str(error.get("message", error) if isinstance(error, dict) else error or "")
-    said = "a web page" if said.lstrip().startswith("<") else " ".join(said.split())[:500].rstrip(".")
+    said = _in_brief(error)
     status = response.status_code
     if status == 200:  # An error event inside a stream that began well.
         match error:
@@ -134,12 +92,17 @@ def refusal(model: ModelSettings, response: "httpx2.Response", body: Any) -> Mod
     return ModelError(f"{model.host} answered {status}: {said}.{advice}", status, _retry_after(response))
 
 
+def _in_brief(error: Any) -> str:
+    text = str(error.get("message", error) if isinstance(error, dict) else error or "")
+    return "a web page" if text.lstrip().startswith("<") else " ".join(text.split())[:500].rstrip(".")
+
+
 def _retry_after(response: "httpx2.Response") -> float | None:
     from email.utils import parsedate_to_datetime
 
     header = response.headers.get("retry-after", "")  # Seconds, or a date.
     with suppress(ValueError):
         return max(0, float(header))
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         return max(0, (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds())
     return None

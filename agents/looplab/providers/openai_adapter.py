@@ -1,5 +1,6 @@
 """Lets an OpenAI-compatible endpoint stand in for the `anthropic` client, so that no chapter knows the difference."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -26,9 +27,11 @@ class OpenAIAdapter:
         blocks = (block for message in request["messages"] for block in blocks_of(message["content"]))
         used_ids = {block["id"] for block in blocks if block["type"] == "tool_use"}
         body = chat_request(request, self._client.base_url.host)
-        # post() keeps to plain dicts. chat.completions.create() would walk the whole history through its types.
+        # Half of a surrogate pair would fail this and every later request, if the SDK did the encoding.
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        # Not chat.completions.create(), which would walk the whole history through its types.
         with self._client.post(
-            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
+            "/chat/completions", content=content, cast_to=object, stream=True, stream_cls=openai.Stream[object]
         ) as chunks:
             yield map(StreamEvent, Translation(used_ids).events(_with_anthropic_errors(chunks)))
 
