@@ -3,30 +3,33 @@
 Each step costs more than the one before. Whatever leaves the history is first saved to disk.
 """
 
-import copy
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
+import s01_agent_loop as s01
 import s02_tool_use as s02
 import s07_skill_loading as previous
 from looplab import history
-from looplab.archive import PLACEHOLDER, Archive, CannotSave
+from looplab.archive import LINE_CHARS, PLACEHOLDER, Archive, CannotSave
 from looplab.errors import ModelError, ToolError
-from looplab.providers import model_faults, tokens
+from looplab.masking import mask
+from looplab.providers import tokens
+from looplab.providers.fitting import ask_until_it_fits
 from looplab.schema import arguments
 from looplab.session import Command
-from looplab.wire import Block, Message, Output, Reply, Request, answer_of, text_block, text_of, user_message
+from looplab.wire import Block, Message, Output, Reply, Request, answer_of, clip, text_block, text_of, user_message
 from s03_permission import BOOKKEEPING
-from s04_hooks import Agent, Tool, launch
+from s04_hooks import Agent, Tool, launch, wrap
 from s05_todo_write import TodoList
 
-SPILL_BYTES = 40_000
+SPILL_BYTES, PREVIEW_CHARS = 40_000, 2000
 COMPACT_AT = 0.6  # Of the window.
 KEPT_REPLIES = 5  # The results of this many replies are never cleared.
 KEPT_PROMPTS = 5
 SMALL_RESULT = 100  # In tokens. Clearing such a result would gain next to nothing.
+
+DESCRIPTION = "Replace the conversation so far with a summary. Use it after a long job, before an unrelated one."
 SUMMARISE = """\
 <summarise>
 {conversation}
@@ -43,7 +46,7 @@ class Context:
     window: int = 200_000  # In tokens. s11 lowers it when the model turns out to have less.
     reported: int = 0  # The provider's count of the tools, the system prompt and the first `counted` messages.
     counted: int = 0
-    prompts: set[str] = field(default_factory=set)  # To tell them from the text that features add.
+    tagged_prompts: set[str] = field(default_factory=set)  # They look like text that a feature added, but are not.
     wanted: bool = False  # The model has called `compact`.
     failed_at: int = 0  # The size at which compaction last failed.
 
@@ -54,23 +57,31 @@ class Context:
         self.reported, self.counted, self.wanted, self.failed_at = 0, 0, False, 0
 
 
-def run_and_spill(agent: Agent, proceed: Callable[[Block], Output], call: Block) -> Output:
-    archive = Archive(agent.session.workspace)
-
-    def spill(output: Output) -> Output:
-        with suppress(CannotSave):  # The call has run, so a clipped result is better than none.
-            return archive.spill(output, min(SPILL_BYTES, agent.state(Context).window))
+def spill(agent: Agent, output: Output, max_bytes: int) -> Output:
+    """The output itself, or if its text is too big, a preview that says where the rest is."""
+    text = mask(text_of(output))
+    if len(text.encode(errors="replace")) <= max_bytes:
         return output
+    path = Archive(agent.session.workspace).save_text(text)
+    preview = (
+        f"[Too long to show. All {len(text):,} characters are in {path}, with lines over {LINE_CHARS:,} split. "
+        "Use grep on it, or read_file with offset and limit. It starts and ends like this:]\n"
+    )
+    return history.with_text(output, preview + clip(text, min(PREVIEW_CHARS, max_bytes // 4)))
+
+
+def spill_huge_result(agent: Agent, proceed: Callable[[Block], Output], call: Block) -> Output:
+    def fit(output: Output) -> Output:
+        try:
+            return spill(agent, output, min(SPILL_BYTES, agent.state(Context).window))
+        except CannotSave:  # The call has run, so a clipped result is better than none.
+            return output
 
     try:
-        if call["name"] in ("read_file", "grep") and archive.holds(call["input"].get("path", "")):
-            # From s18, an agent may work in another folder than the one that has the archive.
-            output: Output = s02.TOOL_HANDLERS[call["name"]](archive.workspace, **call["input"])
-        else:
-            output = proceed(call)
+        output = proceed(call)
     except ToolError as error:
-        raise ToolError(spill(str(error))) from error
-    return output if call["name"] == "read_file" else spill(output)
+        raise ToolError(fit(str(error))) from error
+    return output if call["name"] == "read_file" else fit(output)
 
 
 def replace_history(agent: Agent, messages: list[Message], how: str, transcript: str) -> None:
@@ -101,37 +112,32 @@ def clear_old_results(agent: Agent) -> bool:
 
 
 def ask_for_summary(agent: Agent, messages: list[Message]) -> str:
-    """If the model finds even this request too long, send half as much."""
-    writer = copy.copy(agent)  # The same hooks under another name, so that its text is not taken for the answer.
-    writer.name, writer.depth, writer.on = f"{agent.name}/summary", agent.depth + 1, defaultdict(list)
-    window = agent.state(Context).window
-    room, max_tokens = window // 2, min(8192, window // 4)
-    while True:
-        prompt = SUMMARISE.format(conversation=history.as_text(messages, room), words=max_tokens // 8)
-        request = {"system": "You write summaries.", "tools": [], "max_tokens": max_tokens}
-        try:
-            reply = writer.ask(agent.request([user_message(prompt)]) | request)
-        except ModelError as error:
-            if not model_faults.is_overflow(error) or room < 1000:
-                raise
-            room = min(room, tokens.estimate(prompt), model_faults.stated_window(error) or room) // 2
-            max_tokens = min(max_tokens, max(256, room // 2))
-        else:
-            if reply["stop_reason"] != "end_turn" or not answer_of(reply):
-                raise ModelError(f"The model wrote no whole summary (stop reason: {reply['stop_reason']}).")
-            return answer_of(reply)
+    def request_within(window: int) -> Request:
+        max_tokens = min(8192, max(256, window // 4))
+        prompt = SUMMARISE.format(conversation=history.as_text(messages, window // 2), words=max_tokens // 8)
+        request = s01.make_request(agent.session, "You write summaries.", [], [user_message(prompt)])
+        return request | {"max_tokens": max_tokens}
+
+    # As agent.ask, but shown under another name, so that the summary is not taken for the agent's answer.
+    emit = partial(agent.session.emit, agent=f"{agent.name}/summary", depth=agent.depth + 1)
+    ask = wrap(partial(s01.ask_model, agent.session, emit), agent.around_request)
+    reply = ask_until_it_fits(ask, request_within, agent.state(Context).window)
+    if reply["stop_reason"] != "end_turn" or not answer_of(reply):
+        raise ModelError(f"The model wrote no whole summary (stop reason: {reply['stop_reason']}).")
+    return answer_of(reply)
 
 
-def summarise(agent: Agent) -> bool:
+def summarise(agent: Agent, keep_last_reply: bool = True) -> bool:
     """Replace all before the last reply. That reply's results, which the model has yet to see, stay as they are."""
     archive, context = Archive(agent.session.workspace), agent.state(Context)
-    if not (cut := history.start_of_replies(agent.messages, 1)):
+    cut = history.start_of_replies(agent.messages, 1) if keep_last_reply else len(agent.messages)
+    if not cut:
         return False
     old, recent = history.change_results(agent.messages[:cut], archive.restore), agent.messages[cut:]
     transcript = archive.save_transcript(old + recent)
     summary = f"{ask_for_summary(agent, old)}\n\nThis sums up the conversation so far, which is in {transcript}."
-    prompts = history.prompts_in(old, context.prompts)[-KEPT_PROMPTS:]
-    blocks = [text_block(text_of(archive.spill(prompt, context.window // 4))) for prompt in prompts]
+    prompts = history.prompts_in(old, context.tagged_prompts)[-KEPT_PROMPTS:]
+    blocks = [text_block(text_of(spill(agent, prompt, context.window // 4))) for prompt in prompts]
     blocks.append(text_block(f"<summary>\n{summary}\n</summary>"))
     if todos := agent.state(TodoList).render():
         blocks.append(text_block(f"<todos>\n{todos}\n</todos>"))
@@ -148,9 +154,10 @@ def make_room(agent: Agent) -> None:
         if context.wanted:
             context.wanted = False
             summarise(agent)
-        elif full and not just_failed and not clear_old_results(agent):
+        elif full and not just_failed:
+            cleared = clear_old_results(agent)
             old = agent.messages[: history.start_of_replies(agent.messages, 1)]
-            if tokens.estimate(old) > context.window / 5:  # Otherwise a summary would free too little.
+            if not cleared and tokens.estimate(old) > context.window / 5:  # A summary of less would free too little.
                 summarise(agent)
     except (ModelError, CannotSave) as error:
         context.failed_at = size
@@ -162,9 +169,6 @@ def context_compact(agent: Agent) -> None:
     if agent.parent:
         context.window = agent.parent.state(Context).window
 
-    def spill_huge_result(proceed: Callable[[Block], Output], call: Block) -> Output:
-        return run_and_spill(agent, proceed, call)
-
     def compact_when_full(proceed: Callable[[Request], Reply], request: Request) -> Reply:
         if request["messages"] is not agent.messages:
             return proceed(request)
@@ -175,19 +179,21 @@ def context_compact(agent: Agent) -> None:
         return reply
 
     def note_prompt(proceed: Callable[[str], Reply], prompt: str) -> Reply:
-        context.prompts.add(text_block(prompt)["text"])
+        if history.TAGGED.fullmatch(prompt):
+            context.tagged_prompts.add(mask(prompt))
         return proceed(prompt)
 
     def compact() -> str:
         context.wanted = True  # Not now: this very call has no result yet.
         return "Compaction requested. If it worked, the conversation now opens with a summary."
 
-    description = "Replace the conversation so far with a summary. Use it after a long job, before an unrelated one."
-    agent.add_tool(Tool("compact", description, arguments(), compact, BOOKKEEPING))
-    agent.commands["/compact"] = Command(
-        "replace the history with a summary", lambda _: "" if summarise(agent) else "There is nothing to summarise."
-    )
-    agent.around_call.append(spill_huge_result)
+    def compact_now(_: str) -> str:
+        return "" if summarise(agent) else "There is nothing to summarise."
+
+    agent.add_tool(Tool("compact", DESCRIPTION, arguments(), compact, BOOKKEEPING))
+    agent.commands["/compact"] = Command("replace the history with a summary", compact_now)
+    agent.around_call.append(partial(Archive(agent.session.workspace).read_from_anywhere, s02.TOOL_HANDLERS))
+    agent.around_call.append(partial(spill_huge_result, agent))
     agent.around_request.append(compact_when_full)
     agent.around_run.append(note_prompt)
     agent.on["clear"].append(lambda _: context.reset())

@@ -14,16 +14,16 @@ from looplab import history, workers
 from looplab.archive import Archive
 from looplab.errors import ModelError, RunError
 from looplab.providers import model_faults, tokens
+from looplab.providers.fitting import SMALLEST_WINDOW
 from looplab.wire import Reply, Request, answer_of, text_block, user_message
 from s04_hooks import Agent, launch
+from s10_system_prompt import Proceed
 
-Proceed = Callable[[Request], Reply]
 Run = Callable[[str], Reply]
 
 MAX_ATTEMPTS = 6
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # Seconds.
 OVERLOADS_BEFORE_FALLBACK = 3
-SMALLEST_WINDOW = 2048
 MAX_CONTINUATIONS = 4
 CONTINUE = "<continue>Your reply was cut off. Carry on from the very point where it stopped.</continue>"
 
@@ -47,7 +47,7 @@ def back_off(agent: Agent, error: ModelError, attempt: int) -> None:
 def retry(agent: Agent) -> None:
     fallback_id = agent.session.model.fallback_id
     fallen_back = False
-    answered = agent.parent is not None
+    answered = agent.parent is not None  # Has the address ever answered? A child exists because it has.
 
     def retry_request(proceed: Proceed, request: Request) -> Reply:
         nonlocal fallen_back, answered
@@ -58,8 +58,8 @@ def retry(agent: Agent) -> None:
             except ModelError as error:
                 if fallen_back and error.status == 404:
                     raise ModelError(f"There is no model {fallback_id}. Check FALLBACK_MODEL_ID.", 404) from error
-                # An address that has never answered is a wrong setting, which no wait will mend.
-                if not model_faults.is_transient(error) or (not answered and model_faults.is_unreachable(error)):
+                wrong_address = not answered and model_faults.is_unreachable(error)  # No wait will mend that.
+                if wrong_address or not model_faults.is_transient(error):
                     raise
                 attempt += 1
                 overloads = overloads + 1 if model_faults.is_overload(error) else 0
@@ -83,13 +83,21 @@ def retry(agent: Agent) -> None:
 
 def spill_latest(agent: Agent) -> bool:
     """For when the latest results or prompt are too big by themselves, so that no summary can help."""
-    archive = Archive(agent.session.workspace)
-    spill = partial(archive.spill, max_bytes=min(s08.SPILL_BYTES, agent.state(s08.Context).window) // 4)
+    max_bytes = min(s08.SPILL_BYTES, agent.state(s08.Context).window) // 4
+    spill = partial(s08.spill, agent, max_bytes=max_bytes)
     for change in history.change_results, history.change_user_text:  # The user's own words go last.
         if (messages := change(agent.messages, spill)) != agent.messages:
-            s08.replace_history(agent, messages, "moved long texts to files", archive.save_transcript(agent.messages))
+            transcript = Archive(agent.session.workspace).save_transcript(agent.messages)
+            s08.replace_history(agent, messages, "moved long texts to files", transcript)
             return True
     return False
+
+
+def summarise_latest(agent: Agent) -> bool:
+    """The last resort, for a reply that is huge itself, or has so many results that even their previews don't fit."""
+    latest = agent.messages[history.start_of_replies(agent.messages, 1) :]
+    too_big = tokens.estimate(latest) > agent.state(s08.Context).window / 2
+    return too_big and s08.summarise(agent, keep_last_reply=False)
 
 
 def shrink_on_overflow(agent: Agent) -> None:
@@ -98,7 +106,7 @@ def shrink_on_overflow(agent: Agent) -> None:
     context = agent.state(s08.Context)
 
     def shrink_and_retry(proceed: Proceed, request: Request) -> Reply:
-        remedies = iter([s08.summarise, spill_latest, spill_latest])  # Results first, then prompts.
+        remedies = iter([s08.summarise, spill_latest, spill_latest, summarise_latest])  # Each gets one try.
         while True:
             try:
                 return proceed(request)
@@ -128,9 +136,10 @@ def finish_replies(agent: Agent) -> None:
         try:
             return proceed(prompt)
         except Refused:
-            if text_block(prompt) in agent.messages[-1]["content"]:  # Left in, it would get later prompts refused too.
+            refused = text_block(prompt)
+            if refused in agent.messages[-1]["content"]:  # Left in, it would get later prompts refused too.
                 last = agent.messages.pop()
-                if others := [block for block in last["content"] if block != text_block(prompt)]:  # A reminder, mail.
+                if others := [block for block in last["content"] if block != refused]:  # A reminder, or mail.
                     agent.messages.append(last | {"content": others})
                 agent.emit("compact", how="dropped a refused prompt")
             raise

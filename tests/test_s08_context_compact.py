@@ -142,6 +142,7 @@ def test_prompts_survive_two_summaries_even_with_a_tag(lab):
         run_command("s08", lab.agent, "/compact", "")
     *prompts, _ = (block["text"] for block in lab.agent.messages[0]["content"])
     assert prompts == typed
+    assert lab.agent.state(s08.Context).tagged_prompts == {typed[1]}  # To keep them all would grow without bound.
 
 
 @pytest.mark.parametrize(

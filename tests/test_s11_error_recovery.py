@@ -65,7 +65,8 @@ def test_retry_after_is_obeyed_unless_it_is_very_long(lab, waits):
     lab.play(say() | {"fault": 429, "retry_after": 7, "message": "Over the token limit for this minute"})
     with pytest.raises(ModelError, match="3,600 s"):
         lab.play(say() | {"fault": 429, "retry_after": 3600})
-    assert about(waits, [7]) and lab.seen("compact") == []
+    lab.play(say() | {"fault": 429, "retry_after": "Mon, 01 Jan 99999999999999999999 00:00:00 GMT"})
+    assert about(waits, [7, 1]) and lab.seen("compact") == []
 
 
 @pytest.mark.only("s11")
@@ -127,6 +128,14 @@ def test_unseen_results_that_cannot_fit_go_to_files(lab):
 def test_a_prompt_that_cannot_fit_goes_to_a_file(lab):
     lab.agent.run("一段很长的粘贴\n" * 30_000)
     assert SAVED.search(text_of(lab.agent.messages[0]["content"])) and len(lab.model.requests) == 2
+
+
+@pytest.mark.only("s11")
+def test_a_reply_that_cannot_fit_is_summarised_too(lab):
+    huge = use("glob", pattern="汉" * 20_000) | {"unless": "<summary>"}
+    lab.play(huge, say(), context_window=16_000)
+    assert text_of(lab.agent.messages[-1]["content"]) == "Done."
+    assert "汉" * 20_000 in (lab.workspace / lab.seen("compact")[-1]["transcript"]).read_text(encoding="utf-8")
 
 
 @pytest.mark.only("s11")

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Container
 
 from looplab.providers.tokens import estimate
-from looplab.wire import Block, Message, Output, clip, describe_call, text_of
+from looplab.wire import Block, Message, Output, clip, describe_call, text_block, text_of
 
 TAGGED = re.compile(r"<([A-Za-z][\w-]*)[\s>].*</\1>\s*", re.DOTALL)  # The harness wraps its own text in a tag.
 SHORTEST_PIECE = 200
+WORDS_OVER_RESULTS = 20  # A prompt, a reply or a call may stay this many times as long as a result.
 
 
 def start_of_replies(messages: list[Message], count: int) -> int:
@@ -24,6 +25,13 @@ def prompts_in(messages: list[Message], typed: Container[str] = ()) -> list[str]
     return [text for text in texts if text in typed or not TAGGED.fullmatch(text)]
 
 
+def with_text(output: Output, text: str) -> Output:
+    """A result with this text in place of its own. Its images stay."""
+    if isinstance(output, str):
+        return text
+    return [text_block(text), *(block for block in output if block["type"] != "text")]
+
+
 def change_results(messages: list[Message], change: Callable[[Output], Output]) -> list[Message]:
     return _change(messages, "tool_result", "content", change)
 
@@ -36,15 +44,19 @@ def _change(messages: list[Message], kind: str, field: str, change: Callable[[Ou
     def changed(block: Block) -> Block:
         return block | {field: change(block[field])} if block["type"] == kind else block
 
-    return [m | {"content": list(map(changed, m["content"]))} if m["role"] == "user" else m for m in messages]
+    return [
+        message | {"content": list(map(changed, message["content"]))} if message["role"] == "user" else message
+        for message in messages
+    ]
 
 
 def as_text(messages: list[Message], max_tokens: int) -> str:
     """A history as plain text. To fit, long results lose their middles first, then all else that is long."""
     pieces = [(block["type"], _line(message["role"], block)) for message in messages for block in message["content"]]
-    limit = 4 * max_tokens
+    limit = 4 * max_tokens  # Characters of one result.
     while True:
-        text = "\n".join(clip(line, limit if kind == "tool_result" else 20 * limit) for kind, line in pieces if line)
+        lines = (clip(line, limit if kind == "tool_result" else WORDS_OVER_RESULTS * limit) for kind, line in pieces)
+        text = "\n".join(filter(None, lines))
         if estimate(text) <= max_tokens:
             return text
         if limit == SHORTEST_PIECE:
