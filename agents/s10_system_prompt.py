@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import s03_permission as s03
 import s09_memory as previous
 from looplab import environment, history
-from looplab.errors import ModelError
+from looplab.errors import ModelError, RunError, ToolError
 from looplab.providers.usage import Usage
 from looplab.session import Command
 from looplab.wire import Json, Reply, Request
-from s04_hooks import Agent, launch
+from s04_hooks import Agent, join_sections, launch
 
 Proceed = Callable[[Request], Reply]
 
@@ -37,7 +37,8 @@ def read_instructions(agent: Agent) -> tuple[str, str]:
     except UnicodeError:
         return "", "AGENTS.md is left out: save it as UTF-8."
     problem = f"Only the first {MAX_INSTRUCTION_BYTES:,} bytes of AGENTS.md are in the prompt." if more else ""
-    return text and f"The project's instructions, from AGENTS.md:\n{text}\n{problem}".rstrip(), problem
+    section = f"The project's instructions, from AGENTS.md:\n{text}\n{problem}".rstrip() if text else ""
+    return section, problem
 
 
 def prompt_sections(agent: Agent) -> None:
@@ -65,7 +66,7 @@ class SystemPrompt:
         situation = (agent.workspace, list(agent.sections), list(agent.tool_pool()))
         if situation != self.built_for:
             names = sorted(agent.sections, key=lambda name: name in LAST_SECTIONS)
-            self.text = "\n\n".join(text for name in names if (text := agent.sections[name]()))
+            self.text = join_sections(agent.sections[name] for name in names)
             self.built_for = situation
         return self.text
 
@@ -74,16 +75,19 @@ class SystemPrompt:
 
 
 def stable_prompt(agent: Agent) -> None:
-    prompt = agent.state(SystemPrompt)
+    prompt = SystemPrompt()
 
-    def freeze_prompt(proceed: Proceed, request: Request) -> Reply:
-        main = request["messages"] is agent.messages
-        return proceed(request | {"system": prompt.current(agent)} if main else request)
+    def keep_up_to_date(proceed: Proceed, request: Request) -> Reply:
+        """Since the request was made, an outer hook may have compacted the history or moved the agent."""
+        if request["messages"] is agent.messages:
+            request = request | {"system": agent.system_prompt()}
+        return proceed(request)
 
-    agent.around_request.insert(0, freeze_prompt)  # Inside s08's hook, so that it follows a compaction at once.
+    agent.system_prompt = lambda: prompt.current(agent)
+    agent.around_request.insert(0, keep_up_to_date)
     for event in "clear", "compact":
         agent.on[event].append(lambda _: prompt.thaw())
-    agent.commands["/prompt"] = Command("show the system prompt", lambda _: prompt.current(agent))
+    agent.commands["/prompt"] = Command("show the system prompt", lambda _: agent.system_prompt())
 
 
 def with_markers(request: Request) -> Request:
@@ -96,7 +100,8 @@ def with_markers(request: Request) -> Request:
         return [*blocks[:-1], blocks[-1] | MARKER] if blocks else blocks
 
     messages = list(request["messages"])
-    for index in history.start_of_replies(messages, 1) - 1, -1:
+    end_of_previous_request = history.start_of_replies(messages, 1) - 1
+    for index in end_of_previous_request, -1:
         if messages[index]["role"] == "user":  # A thinking block can't carry a marker.
             messages[index] = messages[index] | {"content": mark_last(messages[index]["content"])}
     return request | {"tools": mark_last(request["tools"]), "messages": messages}
@@ -120,22 +125,53 @@ def prompt_cache(agent: Agent) -> None:
     agent.around_request.insert(0, mark_for_cache)  # Innermost: every other hook sees the history itself.
 
 
+def person_agrees(agent: Agent, question: str) -> bool:
+    if agent.session.options.yes or not agent.session.ask_user:  # A limit that --yes lifted would be no limit.
+        return False
+    try:
+        agent.session.confirm(question, agent=agent.name)
+    except ToolError:
+        return False
+    return True
+
+
+def check_limit(agent: Agent, usage: Usage) -> None:
+    """Return if another request may be sent, which at the limit takes the word of a person."""
+    with usage.asking:
+        if not usage.limit or usage.spent < usage.limit:
+            return
+        reached = f"{usage.spent:,} tokens are used, and the limit is {usage.limit:,}."
+        if not usage.last_stopped and person_agrees(agent, f"{reached} Go on for another {usage.step:,}?"):
+            usage.limit = usage.spent + usage.step
+            return
+        usage.last_stopped = agent.name
+    raise RunError(f"Stopped: {reached} --token-limit N or /limit N raises it; --yes does not.")
+
+
 def token_limit(agent: Agent) -> None:
     usage = agent.session.shared(Usage)  # One for the process, so children spend from the same allowance.
 
     def count_tokens(proceed: Proceed, request: Request) -> Reply:
-        usage.check(agent.name)
+        check_limit(agent, usage)
         reply = proceed(request)
         usage.add(request, reply)
         return reply
 
     def ask_again_after_a_prompt(proceed: Callable[[str], Reply], prompt: str) -> Reply:
-        if prompt and not agent.parent:
-            usage.declined = False
+        if prompt:
+            usage.last_stopped = None
         return proceed(prompt)
 
+    def fail_if_a_child_was_stopped() -> bool:
+        """From s15, a child may reach the limit after the lead has answered. The run has still failed."""
+        if usage.last_stopped not in (None, agent.name):
+            check_limit(agent, usage)
+        return False
+
     agent.around_request.append(count_tokens)
-    agent.around_run.append(ask_again_after_a_prompt)
+    if not agent.parent:
+        agent.around_run.append(ask_again_after_a_prompt)
+        agent.session.busy_checks.append(fail_if_a_child_was_stopped)
     agent.commands["/usage"] = Command("show the tokens used, fresh and cached", lambda _: usage.describe())
     agent.commands["/limit"] = Command("set the token limit: /limit N", usage.set_limit)
 

@@ -50,6 +50,7 @@ def test_a_changing_section_is_frozen_until_the_cache_is_lost_anyway(lab):
     assert [len(list(same)) for _, same in itertools.groupby(systems)] == [3, 2]
     lab.agent.clear()
     assert system(lab) not in systems
+    assert next(ticks) == 3  # Nothing was built but the three prompts that were sent.
 
 
 def test_the_prompt_follows_the_workspace(lab):
@@ -164,6 +165,17 @@ def test_a_child_that_is_stopped_after_the_lead_answered_fails_the_run(lab):
         child.run("hello")
     with pytest.raises(RunError, match="the limit is 10"):
         lab.session.settle(lab.agent)
+
+
+@pytest.mark.only("s10")
+def test_a_stopped_child_is_forgotten_once_the_user_has_gone_on(lab):
+    lab.options.token_limit, lab.answers = 10, ["n", "y"]
+    lab.play(say())
+    with pytest.raises(RunError):
+        Agent(lab.session, lab.agent.features, "late", lab.agent).run("hello")
+    lab.play(say())
+    lab.session.settle(lab.agent)
+    assert len(lab.seen("question")) == 2
 
 
 @pytest.mark.only("s10")

@@ -1,11 +1,11 @@
-"""The tokens that all the agents of one run have used, and the limit on them."""
+"""The tokens that all the agents of one run have used, and the figures behind s10's limit on them."""
 
 import threading
 from collections import Counter
 
-from looplab.errors import RunError, ToolError
+from looplab.errors import RunError
 from looplab.providers import tokens
-from looplab.session import LEAD, Session
+from looplab.session import Session
 from looplab.wire import Reply, Request
 
 LIVE_LIMIT = 3_000_000
@@ -21,15 +21,14 @@ def input_bill(counts: Counter[str]) -> float:
 
 class Usage:
     def __init__(self, session: Session) -> None:
-        self.session = session
-        self.step = session.options.token_limit or (None if session.model.scripted else LIVE_LIMIT)
-        self.limit = self.step
+        self.simulated = session.model.scripted
+        self.limit = session.options.token_limit or (None if self.simulated else LIVE_LIMIT)
+        self.step = self.limit or 0  # How much more a yes at the limit allows.
+        self.last_stopped: str | None = None  # An agent's name. One no stops them all, until the user's next prompt.
+        self.asking = threading.Lock()  # Agents that reach the limit together bring one question.
         self.requests = 0
         self.counts: Counter[str] = Counter(tokens.reported({}))
-        self.declined = False  # One no stops every agent, until the user's next prompt.
-        self._lead_has_not_heard = False
-        self._counting, self._asking = threading.Lock(), threading.Lock()
-        session.busy_checks.append(self._fail_if_a_child_was_stopped)
+        self._counting = threading.Lock()
 
     @property
     def spent(self) -> int:
@@ -44,23 +43,11 @@ class Usage:
             self.requests += 1
             self.counts.update(counts)
 
-    def check(self, agent: str) -> None:
-        """Return if another request may be sent, which at the limit takes the word of a person."""
-        with self._asking:
-            if not self.limit or not self.step or self.spent < self.limit:
-                return
-            reached = f"{self.spent:,} tokens are used, and the limit is {self.limit:,}."
-            if self._user_agrees(f"{reached} Go on for another {self.step:,}?", agent):
-                self.limit = self.spent + self.step
-                return
-            self.declined, self._lead_has_not_heard = True, agent != LEAD
-        raise RunError(f"Stopped: {reached} --token-limit N or /limit N raises it; --yes does not.")
-
     def set_limit(self, text: str) -> str:
         if not text.isdecimal() or len(text) > 15 or int(text) < 1:
             raise RunError("Give the limit as a whole number of tokens, such as /limit 5000000.")
         self.limit = self.step = int(text)
-        self.declined = self._lead_has_not_heard = False
+        self.last_stopped = None
         return f"The limit is {self.limit:,} tokens, of which {self.spent:,} are used."
 
     def input_bill(self) -> float:
@@ -72,19 +59,6 @@ class Usage:
         lines = [f"{label:<22}{count:>12,}" for label, count in [*rows, ("counted", self.spent)]]
         lines[-1] += f" of {self.limit:,}" if self.limit else " (no limit)"
         lines.append(f"The input cost {self.input_bill():.2f} of its uncached price.")
-        return "\n".join(lines) + " The scripted model's counts are simulated." * self.session.model.scripted
-
-    def _user_agrees(self, question: str, agent: str) -> bool:
-        if self.declined or self.session.options.yes or not self.session.ask_user:
-            return False
-        try:
-            self.session.confirm(question, agent=agent)
-        except ToolError:
-            return False
-        return True
-
-    def _fail_if_a_child_was_stopped(self) -> bool:
-        """A teammate may reach the limit after the lead has answered. The run has still failed."""
-        if self._lead_has_not_heard:
-            self.check(LEAD)
-        return False
+        if self.simulated:
+            lines[-1] += " The scripted model's counts are simulated."
+        return "\n".join(lines)
