@@ -27,7 +27,8 @@ from s04_hooks import Agent, Tool, launch
 
 PLACES = (".agents/skills", ".claude/skills")
 MAX_INDEX_CHARS = 16_000
-MAX_FILES_LISTED = 50
+MAX_NAME_CHARS, MAX_DESCRIPTION_CHARS = 64, 1024  # The format's own limits.
+MAX_FILES_LISTED, MAX_SUGGESTED = 50, 10
 
 DESCRIPTION = "Read a skill's instructions, or another `file` in its folder (from line `offset`)."
 SCHEMA = arguments({"name": string() | {"maxLength": 200}}, optional={"file": string(), "offset": COUNT})
@@ -57,21 +58,28 @@ def skill_files(workspace: Path) -> Iterator[tuple[Path, Path]]:
                 yield path, workspace if root == workspace else path.resolve().parent
 
 
+def read_skill(path: Path, bounds: Path) -> Skill | None:
+    """None for a skill that is hidden from models. A ValueError says what is wrong with a broken one."""
+    if not path.is_file() or judge_path(bounds, str(path), writing=False) != READS:
+        raise ValueError("it leads outside the workspace, to a secret or to no file. Copy the skill in")
+    fields = mask(read_front_matter(path))
+    if not fields.get("description"):
+        raise ValueError("its front matter needs a description")
+    if fields.get("disable-model-invocation", "").lower() in ("true", "yes"):
+        return None
+    name = fields.get("name") or os.fsencode(path.parent.name).decode(errors="replace")
+    description = shorten(fields["description"], MAX_DESCRIPTION_CHARS)
+    return Skill(shorten(name, MAX_NAME_CHARS), description, path.resolve().parent)
+
+
 def find_skills(workspace: Path, warn: Callable[[str], None]) -> dict[str, Skill]:
     skills: dict[str, Skill] = {}
     for path, bounds in skill_files(workspace):
         try:
-            if not path.is_file() or judge_path(bounds, str(path), writing=False) != READS:
-                raise ValueError("it leads outside the workspace, to a secret or to no file. Copy the skill in")
-            fields = mask(read_front_matter(path))
-            if not fields.get("description"):
-                raise ValueError("its front matter needs a description")
-            if fields.get("disable-model-invocation", "").lower() in ("true", "yes"):
-                continue
-            name = shorten(fields.get("name") or os.fsencode(path.parent.name).decode(errors="replace"), 64)
-            skill = Skill(name, shorten(fields["description"], 1024), path.resolve().parent)
-            if skills.setdefault(name, skill) != skill:
-                raise ValueError(f"{skills[name].folder} has the same name")
+            if skill := read_skill(path, bounds):
+                first = skills.setdefault(skill.name, skill)
+                if first != skill:  # An equal one is the same folder, reached through a link.
+                    raise ValueError(f"{first.folder} has the same name")
         except (OSError, ValueError) as error:
             warn(f"Skipped the skill {short_path(workspace, path)}: {error}.")
     return skills
@@ -92,16 +100,21 @@ def index(skills: dict[str, Skill]) -> str:
 def skill_loading(agent: Agent) -> None:
     workspace = agent.session.workspace
 
+    def warn(text: str) -> None:
+        if not agent.parent:  # A child finds the same skills, and the user has been told.
+            agent.emit("log", text=text)
+
     @cache  # Read at the first request and then kept, so that the prompt stays the same all through a conversation.
     def skills() -> dict[str, Skill]:
-        return find_skills(workspace, lambda text: None if agent.parent else agent.emit("log", text=text))
+        return find_skills(workspace, warn)
 
     def find(name: str) -> Skill:
-        if name not in skills():
-            closest = rank(name, {key: str(skill) for key, skill in skills().items()}, 10) or list(skills())[:10]
-            choices = "\n".join(str(skills()[key]) for key in closest)
-            raise ToolError(f"No skill is named {name}. " + (f"Try:\n{choices}" if choices else "There are none."))
-        return skills()[name]
+        if name in skills():
+            return skills()[name]
+        lines = {skill.name: str(skill) for skill in skills().values()}
+        closest = rank(name, lines, MAX_SUGGESTED) or list(lines)[:MAX_SUGGESTED]
+        choices = "\n".join(lines[other] for other in closest)
+        raise ToolError(f"No skill is named {name}. " + (f"Try:\n{choices}" if choices else "There are none."))
 
     def judge(arguments: Json) -> Verdict:
         if not (skill := skills().get(arguments["name"])):

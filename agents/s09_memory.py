@@ -67,16 +67,18 @@ def memory(agent: Agent) -> None:
         if replace and (path := folder.find(name)):
             folder.replace(path, text)
         elif not folder.create(name, text):
-            old = folder.read(path) if (path := folder.find(name)) else ""
-            if old != text.strip():
+            taken = folder.find(name)
+            old = folder.read(taken) if taken else ""
+            if old != text.strip():  # Saving the same thing twice is no mistake.
                 raise ToolError(f"{name} is taken. Use another name, or replace=true. It says:\n{clip(old, 4000)}")
         return f"Remembered {name}."
 
     def recall(query: str) -> str:
         texts = read(folder.paths())
-        names = rank(query, {name: f"{name} {text}" for name, text in texts.items()}, RECALLED)
         if query in texts:
             names = [query]
+        else:
+            names = rank(query, {name: f"{name} {text}" for name, text in texts.items()}, RECALLED)
         found = [f"{FOLDER.as_posix()}/{name}.md\n{clip(texts[name], RECALLED_CHARS)}" for name in names]
         return "\n\n".join(found) or "No memory matches. Try other words, or another language."
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from harness import KEY, clean_environment, say, use
@@ -124,6 +125,21 @@ def test_files_that_a_person_wrote(lab):
 def test_a_file_name_that_is_not_utf8(lab):
     by_hand(lab, os.fsdecode(b"caf\xe9.md"), "Espresso")
     assert "- caf\ufffd: Espresso" in system(lab)
+
+
+@pytest.mark.only("s09")
+def test_half_a_surrogate_pair_does_not_stop_a_memory(lab):
+    lab.play({"calls": [{"name": "remember", "raw_input": r'{"name": "cut", "text": "tea \ud83c"}'}]}, say())
+    assert (lab.workspace / FOLDER / "cut.md").read_bytes() == b"tea ?\n"
+
+
+def test_ranking_does_not_hold_the_terms_of_every_text():
+    text = "".join(map(chr, range(0x4E00, 0x4E00 + 500)))
+    tracemalloc.start()
+    best = rank("一丁", {str(number): text for number in range(40)}, 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert best == ["0"] and peak < 1_000_000
 
 
 def test_a_name_finds_its_memory_before_those_that_mention_it(lab):

@@ -135,20 +135,28 @@ def _server(name: str, table: Table, path: Path, origin: Origin) -> ServerEntry:
         protocol_version=table.text("protocol_version") or None,
         enabled=table.flag("enabled", True) and not table.flag("disabled", False),
         required=table.flag("required", True),
-        trusted=origin.from_user and (table.flag("trusted", False) if "trusted" in table.values else None),
+        trusted=_trusted(table) if origin.from_user else False,
         source=str(path),
         origin=origin,
     )
 
 
+def _trusted(table: Table) -> bool | None:
+    """None if the entry doesn't say. It then depends on what the entry runs."""
+    return table.flag("trusted", False) if "trusted" in table.values else None
+
+
 def _transport(table: Table) -> Transport:
     named = table.text("transport") or table.text("type") or table.text("transportType")
-    if not named and bool(table.text("command")) == bool(table.text("url")):
-        raise table.error("it needs either a command or a url.")
-    transport = TRANSPORTS.get(re.sub("[-_ ]", "", named.lower()) or ("http" if table.text("url") else "stdio"))
+    if not named:
+        if bool(table.text("command")) == bool(table.text("url")):
+            raise table.error("it needs either a command or a url.")
+        return "http" if table.text("url") else "stdio"
+    transport = TRANSPORTS.get(re.sub("[-_ ]", "", named.lower()))
     if not transport:
         raise table.error(f'transport must be "stdio", "http" or "sse", not {named!r}.')
-    if not table.text(needed := "command" if transport == "stdio" else "url"):
+    needed = "command" if transport == "stdio" else "url"
+    if not table.text(needed):
         raise table.error(f"the {transport} transport needs a {needed}.")
     return transport
 

@@ -86,9 +86,9 @@ def read_table(path: Path) -> Table:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        kind = (
-            "TOML" if is_toml(path) else "JSON" if path.suffix.lower() == ".json" else "JSON (name a TOML file *.toml)"
-        )
+        kind = "TOML" if is_toml(path) else "JSON"
+        if kind == "JSON" and path.suffix.lower() != ".json":
+            kind += " (name a TOML file *.toml)"
         hint = " Write a Windows path with / or \\\\." if re.search("escape|hex value", str(error)) else ""
         raise UsageError(f"{path} is not valid {kind}: {error}.{hint}") from error
     if not isinstance(values, dict):

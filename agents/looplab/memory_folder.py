@@ -96,4 +96,4 @@ def _folded(name: str) -> str:
 
 
 def _encoded(text: str) -> bytes:
-    return f"{mask(text.strip())}\n".encode()
+    return f"{mask(text.strip())}\n".encode(errors="replace")

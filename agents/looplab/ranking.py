@@ -27,11 +27,16 @@ def terms(text: str) -> list[str]:
 
 def rank(query: str, texts: Mapping[str, str], limit: int) -> list[str]:
     """The keys of the texts that share a term with the query, best first. A rare term counts for most."""
-    counts = {key: Counter(terms(text)) for key, text in texts.items()}
-    lengths = {key: count.total() for key, count in counts.items()}
+    wanted = dict.fromkeys(terms(query))
+    counts: dict[str, Counter[str]] = {}
+    lengths: dict[str, int] = {}
+    for key, text in texts.items():
+        found = terms(text)
+        counts[key] = Counter(term for term in found if term in wanted)  # All terms would take far more than the text.
+        lengths[key] = len(found)
     average = sum(lengths.values()) / max(len(texts), 1)
     scores: dict[str, float] = {}
-    for term in dict.fromkeys(terms(query)):
+    for term in wanted:
         hits = {key: count[term] for key, count in counts.items() if term in count}
         rarity = math.log(1 + (len(texts) - len(hits) + 0.5) / (len(hits) + 0.5))
         for key, times in hits.items():

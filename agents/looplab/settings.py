@@ -137,8 +137,11 @@ def _from_config(choice: ModelChoice, model_id: str, values: dict[str, str]) -> 
 
 
 def _from_variables(providers: list[Provider], model_id: str, values: dict[str, str], source: str) -> ModelSettings:
-    # With both formats set up, an address says more than a key, which may be there for another program.
-    provider = max(providers, key=lambda p: (p.url_variable in values, any(name in values for name in p.key_variables)))
+    def evidence(candidate: Provider) -> tuple[bool, bool]:
+        """With both formats set up, an address says more than a key, which may be there for another program."""
+        return candidate.url_variable in values, any(name in values for name in candidate.key_variables)
+
+    provider = max(providers, key=evidence)
     key_name = next((name for name in provider.key_variables if name in values), provider.key_variables[0])
     key, base_url = values.get(key_name, ""), values.get(provider.url_variable, provider.default_url)
     local = provider is OPENAI and is_web_address(base_url) and urlsplit(base_url).hostname in LOOPBACK
@@ -164,10 +167,10 @@ def live_model(model_id: str, base_url: str, key: str, source: str, provider: Pr
 def is_web_address(url: str) -> bool:
     try:
         address = urlsplit(url)
-        usable = address.scheme in ("http", "https") and (address.hostname or "").encode("idna") and address.port != 0
+        host, port = (address.hostname or "").encode("idna"), address.port  # Either raises if it is malformed.
     except ValueError:
         return False
-    return bool(usable) and url.isprintable() and " " not in url
+    return address.scheme in ("http", "https") and bool(host) and port != 0 and url.isprintable() and " " not in url
 
 
 def _api_root(url: str, provider: Provider) -> str:
