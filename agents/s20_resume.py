@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable
 
 import s02_tool_use as s02
 import s19_mcp as previous
-from looplab import conversations
-from looplab.changes import Changes, Edit, holds, size
-from looplab.display import shorten
-from looplab.masking import mask
+from looplab import conversations, recap
+from looplab.changes import Changes, Edit
+from looplab.recap import brief, calls_in
 from looplab.session import Command, Event
-from looplab.wire import Block, Json, Message, Output, Reply, describe_call, tool_result, user_message
+from looplab.wire import Block, Json, Message, Output, Reply, tool_result
 from s03_permission import BOOKKEEPING, READS
 from s04_hooks import Agent, launch
 from s05_todo_write import TodoList
@@ -25,15 +24,6 @@ OUTCOME_UNKNOWN = (
     "Outcome unknown: the process ended before this call had a result. It may have run fully, partly or not at all, "
     "and may still be running. Check before you repeat it."
 )
-RESUMED = "This is a new process. It has none of the earlier background jobs or teammates."
-
-
-def brief(call: Block) -> str:
-    return shorten(" ".join(mask(describe_call(call)).split()), 200)
-
-
-def calls_in(messages: list[Message]) -> list[Block]:
-    return [block for message in messages for block in message["content"] if block["type"] == "tool_use"]
 
 
 def replay(records: Iterable[Json]) -> tuple[list[Message], dict[str, Block], list[Json]]:
@@ -86,10 +76,11 @@ class Journal:
         self.saved_blocks = len(self.messages[-1]["content"]) if self.messages else 0
 
     def save(self) -> None:
-        count = self.saved_messages
-        if count and (blocks := self.messages[count - 1]["content"][self.saved_blocks :]):  # A hook added them.
-            self.file.append({"blocks": blocks})
-        for message in self.messages[count:]:
+        if self.saved_messages:
+            last_saved = self.messages[self.saved_messages - 1]
+            if added := last_saved["content"][self.saved_blocks :]:  # By a hook.
+                self.file.append({"blocks": added})
+        for message in self.messages[self.saved_messages :]:
             self.file.append({"message": message})
         self.mark_saved()
 
@@ -127,9 +118,7 @@ def resume(agent: Agent) -> None:
     def run_and_save(proceed: Run, prompt: str) -> Reply:
         nonlocal just_resumed
         if just_resumed and agent.messages:
-            gone = sorted({call["name"] for call in calls_in(agent.messages)} - set(agent.tool_pool()))
-            tools = f" These tools are not on offer now: {', '.join(gone)}." if gone else ""
-            agent.messages.append(user_message(f"<resumed>{RESUMED}{tools}</resumed>"))
+            agent.messages.append(recap.resumed(agent.messages, agent.tool_pool()))
         just_resumed = False
         try:
             return proceed(prompt)
@@ -154,15 +143,15 @@ def undo(agent: Agent) -> None:
     def record_change(proceed: Callable[[Block], Output], call: Block) -> Output:
         if call["name"] in ("write_file", "edit_file"):
             path = s02.resolve(agent.workspace, call["input"]["path"])
-            if size(path) <= s02.MAX_EDIT_BYTES:
-                return changes.record(path, lambda: proceed(call))  # Keeps the bytes from before and after.
-        if agent.tool_pool()[call["name"]].judge(call["input"]) not in (READS, BOOKKEEPING, DELEGATES):
+            if changes.has_room_for(path):
+                return changes.record(path, lambda: proceed(call))  # Keeps the old bytes, and a hash of the new.
+        if agent.judge(call) not in (READS, BOOKKEEPING, DELEGATES):
             changes.others.append(brief(call))
         return proceed(call)
 
     def take_back(edit: Edit) -> str:
         """Only a file that is just as the agent left it goes back. Any other holds someone else's work."""
-        if not holds(edit.path, edit.after):
+        if not edit.is_as_left():
             return f"Left {edit.name} as it is: it has changed since."
         return changes.restore(edit)
 
@@ -170,7 +159,7 @@ def undo(agent: Agent) -> None:
         if not (report := changes.undo(take_back)):
             return "There is nothing to undo. /undo covers the last prompt of this run."
         if agent.messages:  # Or the model would go on believing in its edits.
-            agent.messages.append(user_message(f"<undo>The user undid your last turn.\n{report}\n</undo>"))
+            agent.messages.append(recap.undone(report))
             agent.emit("undo", report=report)
         return report
 

@@ -8,7 +8,7 @@ import pytest
 from harness import KEY, batch, clean_environment, eventually, say, use
 
 import s20_resume as s20
-from looplab import conversations
+from looplab import changes, conversations, recap
 from looplab.commands import run_command
 from looplab.errors import ToolError, UsageError
 from looplab.providers.scripted import sample_prompts
@@ -223,8 +223,8 @@ def test_undo_never_overwrites_an_edit_of_the_users(lab):
         return "ok"
 
     lab.agent.add_tool(Tool("meanwhile", "Stands in for the user.", {"type": "object"}, user_edits, BOOKKEEPING))
-    lab.play(write("between.txt", "1"), use("meanwhile"), write("between.txt", "2"), write("cart.py", ""), say())
-    (lab.workspace / "cart.py").write_text("# mine")
+    lab.play(write("between.txt", "1"), use("meanwhile"), write("between.txt", "2"), write("cart.py", "# ours"), say())
+    (lab.workspace / "cart.py").write_text("# mine")  # Of the same size.
     report = slash(lab, "/undo")
     assert "Left cart.py as it is" in report and "Restored between.txt only as far back" in report
     assert [(lab.workspace / name).read_text() for name in ("cart.py", "between.txt")] == ["# mine", "mine"]
@@ -243,10 +243,16 @@ def test_undo_keeps_an_edit_made_during_the_question_and_skips_what_was_refused(
 
 
 @own_chapter
-def test_undo_names_a_file_too_big_to_keep(lab, monkeypatch):
-    monkeypatch.setattr(s20.s02, "MAX_EDIT_BYTES", 10)
-    lab.call("write_file", path="README.md", content="short")
-    assert slash(lab, "/undo").startswith("Can't take back write_file")
+def test_undo_keeps_only_so_many_bytes_in_all_and_names_the_rest(lab, monkeypatch):
+    monkeypatch.setattr(changes, "MAX_KEPT_BYTES", 10)
+    monkeypatch.setattr(recap, "MAX_UNDO_CHARS", 40)
+    for name in "a", "b":
+        (lab.workspace / name).write_bytes(b"6 long")
+    lab.play(write("a", "first"), write("b", "first"), write("a", "second"), say())
+    restored, named = slash(lab, "/undo").splitlines()
+    assert restored == "Restored a." and named.startswith('Can\'t take back write_file {"path": "b"')
+    assert [(lab.workspace / name).read_bytes() for name in ("a", "b")] == [b"6 long", b"first"]
+    assert "characters left out" in text_of(lab.agent.messages[-1]["content"])
 
 
 @own_chapter

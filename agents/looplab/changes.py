@@ -1,5 +1,6 @@
 """What the agents changed since the user's last prompt. In memory only: an old file may hold a secret."""
 
+import hashlib
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,27 +11,36 @@ from looplab.errors import ToolError
 from looplab.session import Session
 from looplab.wire import Output, Reply
 
+MAX_KEPT_BYTES = 100_000_000  # Of all the old files together.
+
 
 @dataclass
 class Edit:
     path: Path
     name: str  # The path within the workspace.
     before: bytes | None  # None if there was no file.
-    after: bytes | None
     whole: bool  # False if something else changed the file between two edits, so the first has to stay.
+    after: tuple[int, bytes] = (0, b"")  # The size and the hash of what the agent left.
+
+    def is_as_left(self) -> bool:
+        """Whether the file has those very bytes, and no link has taken its place."""
+        after_size, after_hash = self.after
+        return self.path.resolve() == self.path and _size(self.path) == after_size and _hash(self.path) == after_hash
 
 
 def contents(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def size(path: Path) -> int:
+def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
 
 
-def holds(path: Path, data: bytes | None) -> bool:
-    """Whether the file has these very bytes, and no link has taken its place."""
-    return path.resolve() == path and size(path) == len(data or b"") and contents(path) == data
+def _hash(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 class Changes:
@@ -41,15 +51,20 @@ class Changes:
         self._edits: dict[Path, Edit] = {}
         self.others: list[str] = []  # The calls that may have changed something else.
 
-    def record(self, path: Path, write: Callable[[], Output]) -> Output:
+    def has_room_for(self, path: Path) -> bool:
         with self._lock:
-            before, output = contents(path), write()
-            earlier = self._edits.get(path)
-            if earlier and earlier.after == before:
-                earlier.after = contents(path)
-            else:
-                name = path.relative_to(self._root).as_posix()
-                self._edits[path] = Edit(path, name, before, contents(path), whole=not earlier)
+            kept = sum(len(edit.before or b"") for edit in self._edits.values() if edit.path != path)
+        return kept + _size(path) <= MAX_KEPT_BYTES
+
+    def record(self, path: Path, write: Callable[[], Output]) -> Output:
+        """Write, and keep the bytes from before. Several edits in a row count as one."""
+        with self._lock:
+            edit = self._edits.get(path)
+            if not (edit and edit.is_as_left()):
+                edit = Edit(path, path.relative_to(self._root).as_posix(), contents(path), whole=not edit)
+            output = write()
+            edit.after = _size(path), _hash(path)
+            self._edits[path] = edit
             return output
 
     def restore(self, edit: Edit) -> str:

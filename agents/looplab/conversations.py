@@ -2,11 +2,12 @@
 
 import json
 import os
+import stat
 import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -43,8 +44,8 @@ class RecordFile:
     def records(self) -> Iterator[Json]:
         """Every record after the header. A last line that a kill cut short is removed. Other damage is a ValueError."""
         self._file.seek(0)
-        line = self._file.readline()
-        if (version := json.loads(line)["version"]) != FORMAT:
+        header = self._file.readline()
+        if (version := json.loads(header)["version"]) != FORMAT:
             raise UsageError(f"{self.path} has format {version}, and this Loop Lab reads {FORMAT}. Upgrade Loop Lab.")
         for number, line in enumerate(self._file, start=2):
             try:
@@ -54,8 +55,9 @@ class RecordFile:
                 if line.endswith(b"\n"):
                     raise ValueError(f"line {number} is not JSON") from None
                 self._file.truncate(self._file.tell() - len(line))
-                return
-        if not line.endswith(b"\n"):
+                break
+        self._file.seek(-1, os.SEEK_END)
+        if self._file.read() != b"\n":  # The last record is whole, but the next needs a line of its own.
             self._file.write(b"\n")
 
     def close(self) -> None:
@@ -79,11 +81,13 @@ class Store:
 
     def append(self, record: Json) -> None:
         with self._lock:
+            if self._failed:
+                return
             try:
-                if not self._failed:
-                    first = self._messages[0]["content"] if self._messages else ""
-                    self._file = self._file or _create(self._session.workspace, text_of(first))
-                    self._file.append(record)
+                if not self._file:
+                    title = text_of(self._messages[0]["content"]) if self._messages else ""
+                    self._file = _create(self._session.workspace, title)
+                self._file.append(record)
             except (OSError, UsageError) as error:
                 self._failed = True  # A record after a gap would make the file lie.
                 text = f"From here on the conversation is not saved; /fork tries again. {error}"
@@ -132,10 +136,11 @@ def _create(workspace: Path, title: str) -> RecordFile:
     state_folder(workspace)
     _folder(workspace).mkdir(mode=0o700, exist_ok=True)
     file = RecordFile(workspace / FOLDER / f"{uuid.uuid4().hex[:8]}.jsonl", os.O_CREAT | os.O_EXCL)
-    with ExitStack() as on_failure:
-        on_failure.callback(file.close)
+    try:
         file.append({"version": FORMAT, "title": shorten(" ".join(mask(title).split()), 60)})
-        on_failure.pop_all()
+    except BaseException:
+        file.close()
+        raise
     return file
 
 
@@ -150,20 +155,23 @@ def _reopen(workspace: Path, id: str | None) -> RecordFile:
 
 def _listing(workspace: Path, current: str = "") -> str:
     paths = _newest_first(workspace)
-    lines = [
-        f"{path.stem}  {datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d %H:%M}  {_title(path)}"
-        + ("  (this one)" if path.stem == current else "")
-        for path in paths[:MAX_LISTED]
-    ]
+    lines = []
+    for path in paths[:MAX_LISTED]:
+        saved_at = datetime.fromtimestamp(path.stat().st_mtime)
+        mark = "  (this one)" if path.stem == current else ""
+        lines.append(f"{path.stem}  {saved_at:%Y-%m-%d %H:%M}  {_title(path)}{mark}")
     if len(paths) > MAX_LISTED:
         lines.append(f"There are {len(paths) - MAX_LISTED:,} older ones in {FOLDER.as_posix()}.")
     return "\n".join(lines) or "No conversation is saved in this workspace."
 
 
 def _newest_first(workspace: Path) -> list[Path]:
-    paths = [path for path in _folder(workspace).glob("*.jsonl") if path.is_file() and not path.is_symlink()]
-    started = [path for path in paths if path.stat().st_size]  # A kill may come even before the header.
-    return sorted(started, key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    times = {}
+    for path in _folder(workspace).glob("*.jsonl"):
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_size:  # A kill may come even before the header.
+            times[path] = status.st_mtime_ns
+    return sorted(times, key=lambda path: times[path], reverse=True)
 
 
 def _folder(workspace: Path) -> Path:

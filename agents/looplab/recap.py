@@ -1,0 +1,29 @@
+"""Words what happened earlier in a conversation, for a --resume and for an /undo."""
+
+from collections.abc import Iterable
+
+from looplab.display import shorten
+from looplab.masking import mask
+from looplab.wire import Block, Message, clip, describe_call, user_message
+
+MAX_UNDO_CHARS = 10_000
+
+
+def calls_in(messages: list[Message]) -> list[Block]:
+    return [block for message in messages for block in message["content"] if block["type"] == "tool_use"]
+
+
+def brief(call: Block) -> str:
+    return shorten(" ".join(mask(describe_call(call)).split()))
+
+
+def resumed(messages: list[Message], tool_names: Iterable[str]) -> Message:
+    """Tells the model what did not come back with its history."""
+    text = "This is a new process. It has none of the earlier background jobs or teammates."
+    if gone := {call["name"] for call in calls_in(messages)}.difference(tool_names):
+        text += f" These tools are not on offer now: {', '.join(sorted(gone))}."
+    return user_message(f"<resumed>{text}</resumed>")
+
+
+def undone(report: str) -> Message:
+    return user_message(f"<undo>The user undid your last turn.\n{clip(report, MAX_UNDO_CHARS)}\n</undo>")
