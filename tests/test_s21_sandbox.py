@@ -14,7 +14,7 @@ import pytest
 from harness import clean_environment, eventually, need, say, use
 
 import s21_sandbox as s21
-from looplab import confine, shell
+from looplab import confine, sandbox_paths, shell
 from looplab.commands import run_command
 from looplab.errors import ToolError
 from looplab.providers.scripted import sample_prompts
@@ -94,6 +94,7 @@ def test_a_template_is_in_sight_only_while_it_is_as_git_has_it(boxed):
     assert run(boxed, "cat */.env*").count("Hidden by the sandbox") == 3
 
 
+@own_chapter
 def test_a_listener_is_reached_only_from_outside(boxed):
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
@@ -216,7 +217,32 @@ def test_a_worktree_can_read_its_history_and_write_only_to_itself(boxed):
 
 
 @own_chapter
-@pytest.mark.parametrize("cause", ["missing", "refused", "home", "link"])
+@pytest.mark.parametrize(
+    ("count", "name"), [(sandbox_paths.MAX_PRIVATE + 1, ".env"), (500, ".env" + "x" * 240)], ids=["many", "long"]
+)
+def test_too_many_secrets_after_the_probe_stop_a_command_and_never_free_it(boxed, count, name):
+    assert s21.is_sandboxed(boxed.agent)
+    for number in range(count):
+        plant(boxed.workspace / "deploy" / f"{name}{number}")
+    assert f"Most are in {boxed.workspace / 'deploy'}." in boxed.fail("bash", command="touch ran")
+    with pytest.raises(ToolError, match="can't guard so many"):
+        s21.run_confined(boxed.agent, "touch ran", boxed.workspace, 30)
+    assert not (boxed.workspace / "ran").exists() and not boxed.seen("question")
+
+
+@own_chapter
+def test_a_placeholder_goes_once_its_job_is_stopped(boxed):
+    job = use("bash", command="touch began; sleep 300", run_in_background=True)
+    wait = use("bash", command="until [ -e began ]; do sleep 0.02; done")
+    boxed.answers = ["y"]
+    *_, written = boxed.play(
+        job, wait, use("stop_background", job_id=1), use("write_file", path=".mcp.json", content="{}"), say()
+    )
+    assert written["content"] == "Wrote .mcp.json."
+
+
+@own_chapter
+@pytest.mark.parametrize("cause", ["missing", "refused", "slow", "crowded", "home", "link"])
 def test_with_no_sandbox_it_says_so_once_and_keeps_asking(lab, monkeypatch, cause):
     def program(name):
         if cause == "missing":
@@ -225,6 +251,11 @@ def test_with_no_sandbox_it_says_so_once_and_keeps_asking(lab, monkeypatch, caus
 
     if cause in ("missing", "refused"):
         monkeypatch.setattr(confine, "_program", program)
+    elif cause == "slow":
+        monkeypatch.setattr(confine, "command_line", lambda *_: "sleep 300")
+        monkeypatch.setattr(s21, "PROBE_SECONDS", 0.1)
+    elif cause == "crowded":
+        monkeypatch.setattr(sandbox_paths, "MAX_PRIVATE", 0)
     elif cause == "home":
         monkeypatch.setattr(s21.Path, "home", lambda: lab.workspace)
     elif sys.platform == "win32":

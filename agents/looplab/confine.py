@@ -55,9 +55,10 @@ def too_many(rules: Rules) -> ToolError:
     """The error names the deepest folder that holds most of them."""
     counts = Counter(folder for path in rules for folder in path.parents)
     crowded = [folder for folder, count in counts.items() if count > len(rules) / 2]
+    deepest = max(crowded, key=lambda folder: len(folder.parts))
     return ToolError(
-        "The sandbox can't guard so many .env files, sockets and repositories. Most are in "
-        f"{max(crowded, key=lambda folder: len(folder.parts))}. Remove some, or choose a smaller workspace."
+        f"The sandbox can't guard so many .env files, sockets and repositories. Most are in {deepest}. "
+        "Start again with a --workspace that has fewer."
     )
 
 
