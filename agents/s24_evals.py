@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import mean
 
 import s23_goal_loop as previous
-from looplab.errors import ModelError, RunError
-from looplab.evals import command as eval_command
-from looplab.evals import runs as eval_runs
+from looplab.errors import ModelError, RunError, ToolError
+from looplab.evals.command import ask_first, fail_if_incomplete, save_recording
+from looplab.evals.plan import make_plan, usage_text
 from looplab.evals.report import report
-from looplab.evals.runs import Trial, TrialSession
+from looplab.evals.runs import Trial, TrialSession, name_of, side_by_side
 from looplab.evals.tasks import Task
 from looplab.providers import tokens
 from looplab.providers.usage import Usage
@@ -62,17 +62,22 @@ def work(agent: Agent, trial: Trial) -> None:
 
 def judge(lead: Agent, task: Task, workspace: Path) -> str:
     """Why the task's check fails, or nothing. The check is never in the workspace, where the agent could edit it."""
-    command, last_line = task.prepare_check(workspace)
-    check = run_confined(lead, command, workspace, CHECK_SECONDS)
+    command, line_if_passed = task.prepare_check(workspace)
+    try:
+        check = run_confined(lead, command, workspace, CHECK_SECONDS)
+    except ToolError as error:  # The agent left a workspace that the sandbox refuses.
+        return f"the check could not run: {error}"
     if check.status is None:
         return f"the check was killed after {CHECK_SECONDS:g} s"
-    said = check.output.rpartition("\n")[2]
-    return "" if said == last_line else said or "the check did not reach its end"
+    last_line = check.output.rpartition("\n")[2]
+    if last_line == line_if_passed:
+        return ""
+    return last_line or "the check did not reach its end"
 
 
 def run_trial(lead: Agent, trial: Trial) -> None:
     """The agent under test is built from the lead's features, and shares nothing else with it but the model."""
-    features = [feature for feature in lead.features if eval_runs.name_of(feature) not in trial.without]
+    features = [feature for feature in lead.features if name_of(feature) not in trial.without]
     with trial.task.workspace() as workspace:
         with TrialSession(lead.session, workspace) as session:  # Its end stops whatever the agent left running.
             agent = Agent(session, [*features, partial(instrument, trial, lead.session.shared(Usage))])
@@ -97,13 +102,14 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
 def task_rates(trials: Sequence[Trial]) -> dict[str, float]:
     scored = [trial for trial in trials if trial.scored]
     names = dict.fromkeys(trial.task.name for trial in scored)
-    return {name: mean(not trial.failure for trial in scored if trial.task.name == name) for name in names}
+    return {name: mean(trial.passed for trial in scored if trial.task.name == name) for name in names}
 
 
 def pass_rate(trials: Sequence[Trial]) -> tuple[float, float, float]:
     """The rate and its interval. Repeats of one task tend to go the same way, so n is the number of tasks."""
     rates = task_rates(trials)
-    return (rate := mean(rates.values())), *wilson(rate, len(rates))
+    rate = mean(rates.values())
+    return rate, *wilson(rate, len(rates))
 
 
 def compare(first: Sequence[Trial], second: Sequence[Trial]) -> tuple[int, int, float]:
@@ -111,7 +117,8 @@ def compare(first: Sequence[Trial], second: Sequence[Trial]) -> tuple[int, int, 
     ours, theirs = task_rates(first), task_rates(second)
     gaps = [ours[name] - theirs[name] for name in ours if name in theirs]
     wins, losses = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
-    tail = sum(math.comb(wins + losses, k) for k in range(min(wins, losses) + 1)) / 2 ** (wins + losses)
+    tosses = wins + losses
+    tail = sum(math.comb(tosses, heads) for heads in range(min(wins, losses) + 1)) / 2**tosses
     return wins, losses, min(1, 2 * tail)
 
 
@@ -120,15 +127,15 @@ def evals(agent: Agent) -> None:
 
     def evaluate(line: str) -> str:
         if line.strip() in ("--help", "-h"):
-            return eval_command.usage_text()
-        plan = eval_command.plan(session, line, agent.features)
-        eval_command.ask_first(session, plan, tokens.estimate(agent.request([])), is_sandboxed(agent))
+            return usage_text()
+        plan = make_plan(session, line, agent.features)
+        ask_first(session, plan, tokens.estimate(agent.request([])), is_sandboxed(agent))
         try:
-            eval_runs.side_by_side(session, partial(run_trial, agent), plan.trials, plan.jobs)
+            side_by_side(session, partial(run_trial, agent), plan.trials, plan.jobs)
         finally:  # After Ctrl-C too, because the runs that ended have been paid for.
-            eval_command.save(session, plan)
             session.emit("output", text=report(plan, pass_rate, compare))
-        eval_command.fail_if_incomplete(plan)
+            save_recording(session, plan)
+        fail_if_incomplete(plan)
         return ""
 
     agent.commands["/eval"] = Command("score the agent on ten small tasks; /eval --help", evaluate)

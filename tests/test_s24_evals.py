@@ -2,12 +2,12 @@ import json
 import threading
 
 import pytest
-from harness import KEY, say, use
+from harness import KEY, needs_caps, say, use
 
 import s24_evals as s24
-from looplab.errors import RunError
-from looplab.evals import command as eval_command
-from looplab.evals import recording
+from looplab import conversations
+from looplab.errors import RunError, ToolError
+from looplab.evals import plan, recording
 from looplab.evals.runs import Trial
 from looplab.evals.tasks import Task, load_tasks
 from looplab.providers.usage import Usage
@@ -25,7 +25,8 @@ def evaluate(lab, line, answer="y"):
 
 
 def report(lab):
-    return "\n".join(" ".join(line.split()) for line in lab.seen("output")[-1]["text"].splitlines())
+    *_, text = (event["text"] for event in lab.seen("output") if not event["text"].startswith("Recorded"))
+    return "\n".join(" ".join(line.split()) for line in text.splitlines())
 
 
 def stage(lab, task, *steps):
@@ -40,7 +41,7 @@ def trials(**outcomes):
     ]
 
 
-def test_all_ten_tasks_are_scored_by_their_outcome_in_workspaces_of_their_own(lab):
+def test_all_ten_tasks_are_scored_by_their_outcome_in_workspaces_of_their_own(lab, capsys):
     before = (lab.workspace / "cart.py").read_bytes()
     text = evaluate(lab, "--repeat 1")
     assert {event["task"]: event["passed"] for event in lab.seen("trial")} == {n: n != "dollars" for n in TASKS}
@@ -48,6 +49,7 @@ def test_all_ten_tasks_are_scored_by_their_outcome_in_workspaces_of_their_own(la
     assert sum(event["requests"] for event in lab.seen("trial")) == len(lab.model.requests)
     assert lab.session.shared(Usage).requests == len(lab.model.requests)
     assert (lab.workspace / "cart.py").read_bytes() == before and not lab.agent.messages
+    assert not capsys.readouterr().err  # With no terminal there is no progress bar.
 
 
 def test_no_check_passes_before_the_work_is_done(lab):
@@ -135,6 +137,43 @@ def test_a_run_that_never_ends_is_stopped_and_judged(lab, monkeypatch):
     assert "Stopped after 0.3 s" in evaluate(lab, "discount --repeat 1")
 
 
+def test_a_check_that_never_ends_is_a_failure(lab, monkeypatch):
+    monkeypatch.setattr(s24, "CHECK_SECONDS", 0.1)
+    endless = Task("endless", "", "import time; time.sleep(600)")
+    assert s24.judge(lab.agent, endless, lab.workspace) == "the check was killed after 0.1 s"
+
+
+def test_a_workspace_that_the_sandbox_refuses_fails_one_run_and_not_the_eval(lab, monkeypatch):
+    def refuse(*_):
+        raise ToolError("Too many files.")
+
+    monkeypatch.setattr(s24, "run_confined", refuse)
+    assert s24.judge(lab.agent, TASKS["discount"], lab.workspace) == "the check could not run: Too many files."
+
+
+def test_running_out_of_threads_is_said_in_words(lab, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(lab.session, "start", refuse)
+    with pytest.raises(RunError, match="fewer --jobs"):
+        evaluate(lab, "discount")
+
+
+def test_the_scores_are_shown_even_if_the_recording_cannot_be_saved(lab):
+    (folder := lab.folder / "out").mkdir()
+
+    def put_a_file_in_its_place(event):
+        if event["type"] == "trial":
+            folder.rmdir()
+            folder.touch()
+
+    lab.session.listeners.append(put_a_file_in_its_place)
+    with pytest.raises(RunError, match="could not be saved"):
+        evaluate(lab, "best-seller --repeat 1 --record out/run.json")
+    assert "best-seller 1/1" in report(lab)
+
+
 @pytest.fixture
 def recorded(lab):
     evaluate(lab, "empty-basket --repeat 1 --record run.json")
@@ -184,14 +223,15 @@ def test_ctrl_c_keeps_the_runs_that_ended(lab):
     assert len(recording.load(lab.folder / "run.json")["runs"]) == 1 and "did not end" in report(lab)
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
+def test_bad_options_are_refused_before_anything_is_spent(lab):
+    (lab.folder / "newer.json").write_text('{"version": 2}', encoding="utf-8")
+    (lab.folder / "damaged.json").write_text('{"version": 1, "model": "m", "runs": [{}]}', encoding="utf-8")
+    for line, cause in [
         ("discont", "no task 'discont'. There are: discount"),
         ("--without nothing", "no feature 'nothing'"),
         ("--without sandbox", "never runs without sandbox"),
         ("--repeat 0", "above 0"),
-        (f"--jobs {eval_command.MAX_JOBS + 1}", "too many"),
+        (f"--jobs {plan.MAX_JOBS + 1}", "too many"),
         ("--record 'open", "quotation"),
         ("--record .env", "exists"),
         ("--record no/folder.json", "Can't write"),
@@ -199,16 +239,28 @@ def test_ctrl_c_keeps_the_runs_that_ended(lab):
         ("--replay .env", "not a recording"),
         ("--replay newer.json", "version 1"),
         ("--replay damaged.json", r"damaged at \$.runs"),
-    ],
-)
-def test_bad_options_are_refused_before_anything_is_spent(lab, line, cause):
-    (lab.folder / "newer.json").write_text('{"version": 2}', encoding="utf-8")
-    (lab.folder / "damaged.json").write_text('{"version": 1, "model": "m", "runs": [{}]}', encoding="utf-8")
-    with pytest.raises(RunError, match=cause):
-        evaluate(lab, line)
+    ]:
+        with pytest.raises(RunError, match=cause):
+            evaluate(lab, line)
     assert not lab.model.requests and not lab.seen("question")
 
 
-def test_from_the_command_line_scripted_scores_are_labelled(lab):
-    done = lab.cli("--offline", "-p", "/eval dollars --repeat 1")
-    assert done.returncode == 0 and "test the harness, not a model" in done.stdout and "\x1b" not in done.stderr
+@needs_caps
+def test_past_each_limit_a_real_process_goes_on_and_labels_its_scripted_scores(lab):
+    (folder := lab.workspace / conversations.FOLDER).mkdir(parents=True)
+    for number in range(10 * conversations.MAX_LISTED):
+        (folder / f"{number}.jsonl").write_bytes(b'{"version": 1, "title": "Old"}\n')
+    with (lab.folder / "huge.json").open("wb") as file:
+        file.truncate(100 * recording.MAX_BYTES)
+    (lab.folder / "swelling.json").write_bytes(b"[" + b"{}," * (recording.MAX_BYTES // 3 - 1))
+    cases = {
+        "/conversations": "There are 180 older ones",
+        f"/eval --repeat {1000 * plan.MAX_REPEATS}": "too many",
+        "/eval --replay huge.json": "is over 50,000,000 bytes",
+        "/eval --replay swelling.json": "more memory than there is",
+        "/eval dollars --repeat 1": "test the harness, not a model",
+    }
+    _, events = lab.capped("\n".join(cases), "--offline")
+    answers = [event["text"] for event in events if event["type"] in ("output", "error")]
+    for answer, expected in zip(answers, cases.values(), strict=True):
+        assert expected in answer

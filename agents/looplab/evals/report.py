@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import mean
 
 from looplab.display import shorten
-from looplab.evals.command import SCRIPTED, Plan
+from looplab.evals.plan import SCRIPTED, Plan
 from looplab.evals.runs import Trial
 
 PassRate = Callable[[Sequence[Trial]], tuple[float, float, float]]
@@ -39,7 +39,7 @@ def _table(sets: dict[str, list[Trial]], pass_rate: PassRate) -> list[str]:
     names = list(dict.fromkeys(trial.task.name for trials in sets.values() for trial in trials))
     columns = [["", *names, "pass rate", "95% interval", "requests a run", "tokens a run", "seconds a run"]]
     for label, trials in sets.items():
-        outcomes = [[not trial.failure for trial in trials if trial.task.name == name] for name in names]
+        outcomes = [[trial.passed for trial in trials if trial.task.name == name] for name in names]
         rate, low, high = pass_rate(trials)
         columns.append(
             [
@@ -52,15 +52,20 @@ def _table(sets: dict[str, list[Trial]], pass_rate: PassRate) -> list[str]:
                 f"{mean(trial.seconds for trial in trials):.1f}",
             ]
         )
-    first, *others = (max(map(len, column)) for column in columns)
-    return [
-        row[0].ljust(first) + "".join(cell.rjust(width + 3) for cell, width in zip(row[1:], others, strict=True))
-        for row in zip(*columns, strict=True)
-    ]
+    return _align(columns)
+
+
+def _align(columns: list[list[str]]) -> list[str]:
+    """The rows, with the first column to the left and the others to the right."""
+    padded: list[list[str]] = []
+    for column in columns:
+        width = max(map(len, column))
+        padded.append([cell.rjust(width) if padded else cell.ljust(width) for cell in column])
+    return ["   ".join(row) for row in zip(*padded, strict=True)]
 
 
 def _problem(trial: Trial) -> str:
-    name = trial.task.name + f" {_label(trial)}" * bool(trial.without)
+    name = f"{trial.task.name} {_label(trial)}" if trial.without else trial.task.name
     if not trial.done:
         return "Some runs did not end."
     if trial.unscored:
@@ -68,6 +73,6 @@ def _problem(trial: Trial) -> str:
     if trial.diverged:
         return f"{name} diverged {trial.diverged}"
     if trial.failure:
-        regressed = ", and passed when it was recorded" * bool(trial.passed_when_recorded)
+        regressed = ", and passed when it was recorded" if trial.passed_when_recorded else ""
         return f"{name} failed{regressed}: {shorten(trial.failure)} {trial.remark}".rstrip()
     return f"{name} passed, and failed when it was recorded." if trial.passed_when_recorded is False else ""

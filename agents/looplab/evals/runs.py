@@ -5,14 +5,16 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from looplab.errors import RunError
 from looplab.evals.recording import Tape
 from looplab.evals.tasks import Task
 from looplab.options import Options
 from looplab.session import Session
-from looplab.workers import checkpoint
+from looplab.workers import Worker, checkpoint
 
 if TYPE_CHECKING:
     from looplab.providers.connection import Client
@@ -36,6 +38,10 @@ class Trial:
     @property
     def scored(self) -> bool:
         return self.done and not self.unscored and not self.diverged
+
+    @property
+    def passed(self) -> bool:
+        return self.scored and not self.failure
 
     @property
     def diverged(self) -> str:
@@ -65,17 +71,18 @@ def side_by_side(session: Session, run: Callable[[Trial], None], trials: Sequenc
     for trial in trials:
         waiting.put(trial)
 
-    def take_trials() -> None:
+    def take_trials(advance: Callable[[], None]) -> None:
         with suppress(queue.Empty):
             while True:
                 checkpoint()
-                run(trial := waiting.get_nowait())
+                trial = waiting.get_nowait()
+                run(trial)
                 advance()
                 session.emit(
                     "trial",
                     task=trial.task.name,
                     without=list(trial.without),
-                    passed=not trial.failure if trial.scored else None,
+                    passed=trial.passed if trial.scored else None,
                     requests=len(trial.costs),
                     tokens=sum(trial.costs),
                     seconds=round(trial.seconds, 3),
@@ -84,10 +91,16 @@ def side_by_side(session: Session, run: Callable[[Trial], None], trials: Sequenc
     with _progress_bar(len(trials), shown=sys.stderr.isatty() and not session.options.json) as advance:
         if not trials[0].tape.replaying:
             _ = session.client  # Made now, so that no run's time includes it.
-        workers = [session.start(take_trials) for _ in range(jobs)]
+        workers: list[Worker[None]] = []
         try:
+            for _ in range(jobs):
+                workers.append(session.start(partial(take_trials, advance)))
             for worker in workers:
                 worker.result()
+        except RuntimeError as error:
+            if "can't start new thread" not in str(error):  # Python has no class for it.
+                raise
+            raise RunError("The system allows no more threads. Try fewer --jobs.") from error
         finally:
             for worker in workers:
                 worker.stop()
