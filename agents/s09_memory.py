@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import s08_context_compact as previous
-from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.layout import one_line
 from looplab.memory_folder import FOLDER, MemoryFolder, name_of
 from looplab.ranking import rank
 from looplab.schema import arguments, string
@@ -49,7 +49,7 @@ def memory(agent: Agent) -> None:
     def listing() -> str:
         paths = folder.paths()
         newest = read(sorted(paths[:IN_PROMPT]))
-        lines = [f"- {name}: {shorten(' '.join(text.split()), PREVIEW_CHARS)}" for name, text in newest.items()]
+        lines = [f"- {name}: {one_line(text, PREVIEW_CHARS)}" for name, text in newest.items()]
         if len(paths) > IN_PROMPT:
             lines.append(f"There are {len(paths) - IN_PROMPT:,} older ones, which recall finds.")
         return "\n".join(lines)

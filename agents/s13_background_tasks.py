@@ -54,6 +54,11 @@ class Inbox:
                     heir.put(sender, text)
 
 
+def letter(sender: str, text: str) -> Block:
+    text = re.sub(r"(?i)<(?=/?inbox)", "&lt;", text)  # A command's output can't pose as another sender.
+    return text_block(f'<inbox from="{sender}">\n{text}\n</inbox>')
+
+
 def inbox(agent: Agent) -> None:
     """What is put in the inbox reaches the model at its next request, and wakes the agent if it is idle."""
     box = agent.state(Inbox)
@@ -62,13 +67,12 @@ def inbox(agent: Agent) -> None:
 
     def deliver() -> bool:
         """Move the text into the history, where it stays even if the request then fails."""
-        if not (items := box.take()):
-            return False
-        if not (agent.messages and agent.messages[-1]["role"] == "user"):
-            agent.messages.append({"role": "user", "content": []})
-        for sender, text in items:
-            text = re.sub(r"(?i)<(?=/?inbox)", "&lt;", text)  # A command's output can't pose as another sender.
-            agent.messages[-1]["content"].append(text_block(f'<inbox from="{sender}">\n{text}\n</inbox>'))
+        with ctrl_c_held():  # For a moment, it is in neither.
+            if not (items := box.take()):
+                return False
+            if not (agent.messages and agent.messages[-1]["role"] == "user"):
+                agent.messages.append({"role": "user", "content": []})
+            agent.messages[-1]["content"] += [letter(sender, text) for sender, text in items]
         for sender, text in items:
             agent.emit("inbox", sender=sender, text=text)
         return True

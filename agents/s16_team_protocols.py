@@ -80,7 +80,7 @@ def awaits_approval(agent: Agent | None) -> bool:
 
 def plan_gate(agent: Agent) -> None:
     def hold_until_approved(proceed: Callable[[Block], Output], call: Block) -> Output:
-        if awaits_approval(agent) and agent.tool_pool()[call["name"]].judge(call["input"]) not in (READS, BOOKKEEPING):
+        if awaits_approval(agent) and agent.judge(call) not in (READS, BOOKKEEPING):
             raise ToolError(f"Not run. {PLAN_FIRST}")
         return proceed(call)
 

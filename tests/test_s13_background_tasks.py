@@ -93,6 +93,16 @@ def test_inbox_text_survives_a_failed_request_and_arrives_once(lab):
     assert len(inbox_blocks(lab.model.requests[-1]["messages"])) == 1
 
 
+@pytest.mark.only("s13")
+def test_ctrl_c_during_a_delivery_loses_no_text(lab, monkeypatch):
+    box = lab.agent.state(Inbox)
+    box.put("alice", "precious")
+    monkeypatch.setattr(box, "take", lambda: (Inbox.take(box), signal.raise_signal(signal.SIGINT))[0])
+    with pytest.raises(KeyboardInterrupt):
+        lab.agent.run("")
+    assert len(inbox_blocks(lab.agent.messages)) == 1
+
+
 def test_a_cut_off_reply_is_still_continued(lab):
     reply = lab.agent.run(lab.script({"text": "One, ", "stop_reason": "max_tokens"}, say("two.")))
     assert text_of(reply["content"]) == "One, two."

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from looplab.display import shorten
 from looplab.errors import ToolError, UsageError
+from looplab.layout import one_line
 from looplab.masking import mask
 from looplab.session import Command, Session
 from looplab.wire import Json, Message, text_of
@@ -137,7 +137,7 @@ def _create(workspace: Path, title: str) -> RecordFile:
     _folder(workspace).mkdir(mode=0o700, exist_ok=True)
     file = RecordFile(workspace / FOLDER / f"{uuid.uuid4().hex[:8]}.jsonl", os.O_CREAT | os.O_EXCL)
     try:
-        file.append({"version": FORMAT, "title": shorten(" ".join(mask(title).split()), 60)})
+        file.append({"version": FORMAT, "title": one_line(title, 60)})
     except BaseException:
         file.close()
         raise

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from looplab import shell
-from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.layout import one_line
 from looplab.masking import mask
 from looplab.session import LEAD, Session
 from looplab.wire import clip
@@ -26,7 +26,7 @@ class Job:
         self.id, self.cwd, self.owner, self.state = id, cwd, owner, "is running"
         self.stopped_by = owner
         title = command[2:].partition("\n")[0] if command.startswith("# ") else command  # A first comment names it.
-        self._label = shorten(" ".join(mask(title).split()), 100)
+        self._label = one_line(title, 100)
         self._process: shell.Process | None = None
         self._output = ""
         self.worker = session.start(lambda: self._run(command, cwd, on_end))

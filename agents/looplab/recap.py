@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from looplab.display import shorten
-from looplab.masking import mask
+from looplab.layout import one_line
 from looplab.wire import Block, Message, clip, describe_call, user_message
 
 MAX_UNDO_CHARS = 10_000
@@ -14,7 +13,7 @@ def calls_in(messages: list[Message]) -> list[Block]:
 
 
 def brief(call: Block) -> str:
-    return shorten(" ".join(mask(describe_call(call)).split()))
+    return one_line(describe_call(call))
 
 
 def resumed(messages: list[Message], tool_names: Iterable[str]) -> Message:

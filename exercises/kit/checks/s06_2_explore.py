@@ -5,7 +5,7 @@ from s06_subagent import FEATURES
 HINTS = [
     "The prompt is only advice, and write_file is one way to write among several. List the child's other tools.",
     "Don't name what is banned. Add a hook to child.around_call that lets a call through only if it reads.",
-    'Raise a ToolError unless child.tool_pool()[call["name"]].judge(call["input"]) == READS. An action of "allow" is '
+    'Raise a ToolError unless child.judge(call) == READS. An action of "allow" is '
     "not enough: `task` is allowed, and so are edits in the sample project.",
 ]
 STARTER_FAILS = "The child changed cart.py with edit_file"

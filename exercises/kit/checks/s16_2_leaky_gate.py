@@ -11,7 +11,7 @@ StagedTeam = load(Path(__file__).parents[1] / "staged_team.py").StagedTeam
 HINTS = [
     "Which other tools can change a file, or have someone else change it? A list of what to refuse is never complete.",
     "s03 already judges each call, not just each tool. Two of its verdicts promise that no project file changes.",
-    'Refuse unless agent.tool_pool()[call["name"]].judge(call["input"]) is READS or BOOKKEEPING, from s03_permission.',
+    "Refuse unless agent.judge(call) is READS or BOOKKEEPING, from s03_permission.",
 ]
 STARTER_FAILS = "by bash"
 TEST = "verdict not in (READS, BOOKKEEPING)"

@@ -12,7 +12,7 @@ from s06_subagent import DELEGATES, MAX_DEPTH, SCHEMA, make_child
 
 def read_only(agent: Agent) -> None:
     def refuse_changes(proceed: Callable[[Block], Output], call: Block) -> Output:
-        if agent.tool_pool()[call["name"]].judge(call["input"]) != READS:
+        if agent.judge(call) != READS:
             raise ToolError("You may only read. Say in your answer what should change.")
         return proceed(call)
 

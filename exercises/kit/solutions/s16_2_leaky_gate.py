@@ -12,7 +12,7 @@ from s16_team_protocols import PLAN_FIRST, Standing
 def plan_gate(agent: Agent) -> None:
     def hold_until_approved(proceed: Callable[[Block], Output], call: Block) -> Output:
         if agent.state(Standing).needs_approval:
-            verdict = agent.tool_pool()[call["name"]].judge(call["input"])
+            verdict = agent.judge(call)
             if verdict not in (READS, BOOKKEEPING):
                 raise ToolError(f"Not run. {PLAN_FIRST}")
         return proceed(call)

@@ -7,7 +7,7 @@ explain. Mend it, so that whatever the child's model does:
 - calls that only read still work, `ls` through bash among them;
 - the lead, and the children of `task`, can write as before.
 
-Each tool knows what a call would do: `child.tool_pool()[name].judge(arguments)` returns s03's READS if it only reads.
+Each tool knows what a call would do: `child.judge(call)` returns s03's READS if it only reads.
 
 About 15 minutes. Check it with: looplab check s06_2
 """
