@@ -13,16 +13,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from scripted.scripts import Library, ScriptError, read_scripts
+from scripted.server import Record, Server
+
 
 class ScriptedModel:
-    """The scripted model inside this process, keeping what it was sent so that a test can look."""
+    """The scripted model inside this process. Unless told not to, it keeps what it is sent, so that a test can look."""
 
-    def __init__(self, scripts: Iterable[dict[str, Any]] = ()) -> None:
-        from scripted.scripts import Library
-        from scripted.server import Record
-
-        self._library = Library()
-        self._record = Record()
+    def __init__(self, scripts: Iterable[dict[str, Any]] = (), keep_requests: bool = True) -> None:
+        self._library, self._record, self._keep_requests = Library(), Record(), keep_requests
         self.requests, self.headers, self.refused = self._record.requests, self._record.headers, self._record.refused
         for script in scripts:
             self.add(script)
@@ -31,10 +30,8 @@ class ScriptedModel:
         self._library.add(script)
 
     def __enter__(self) -> Self:
-        from scripted.server import Server
-
         listener, self.url = listen(0)
-        self._server = Server(listener, self._library, self._record)
+        self._server = Server(listener, self._library, self._record if self._keep_requests else None)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -53,24 +50,15 @@ def main() -> None:
     parser.add_argument("--until-stdin-closes", action="store_true", help="end with the process that started this one")
     options = parser.parse_args()
 
-    given = []
-    if options.script:
-        from scripted.scripts import ScriptError, read_scripts
-
-        try:
-            given = [script for path in options.script for script in read_scripts(path)]
-        except ScriptError as error:
-            parser.exit(2, f"{error}\n")
+    try:
+        given = [script for path in options.script for script in read_scripts(path)]
+    except ScriptError as error:
+        parser.exit(2, f"{error}\n")
     try:
         listener, url = listen(options.port)
     except (OSError, OverflowError) as error:
         parser.exit(2, f"Cannot listen on port {options.port}: {error}. Choose another, or leave --port out.\n")
     print(url, flush=True)
-
-    # The caller has its URL and early connections wait in the backlog, so these imports delay nobody.
-    from scripted.scripts import Library
-    from scripted.server import Server
-
     Server(listener, Library(given))
     if options.until_stdin_closes:
         sys.stdin.buffer.read()

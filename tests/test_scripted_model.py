@@ -452,6 +452,7 @@ def after_a_call(*blocks):
     [
         ({"max_tokens": None}, "max_tokens"),
         ({"messages": []}, "at least one message"),
+        ({"messages": [0] * 100_001}, "at most 100,000 messages"),
         ({"messages": [{"role": "tool", "content": "x"}]}, "Unexpected role"),
         ({"messages": [{"role": "user", "content": "x", "time": 1}]}, "Extra inputs"),
         ({"messages": [user({**text("x"), "pinned": True})]}, "Extra inputs"),
@@ -480,6 +481,18 @@ def test_it_refuses_what_the_api_refuses(model, change, complaint):
     status, body = post(f"{model.url}/v1/messages", {"model": "m", "max_tokens": 9, "messages": [user("hi")], **change})
     assert (status, body["error"]["type"]) == (400, "invalid_request_error")
     assert model.refused == [body["error"]["message"]] and complaint in model.refused[0]
+
+
+def test_a_body_past_the_limit_gets_its_answer_and_no_reset(model):
+    status, body = post(f"{model.url}/v1/messages", bytes(40_000_000))
+    assert (status, body["error"]["type"]) == (413, "request_too_large")
+
+
+def test_a_history_past_the_window_is_refused_before_it_is_replayed(model, monkeypatch):
+    monkeypatch.delattr("scripted.engine.Conversation.play")
+    model.add(script({"text": "x"}, context_window=1))
+    status, body = post(f"{model.url}/v1/messages", {"model": "m", "max_tokens": 9, "messages": [user("go")]})
+    assert status == 400 and "prompt is too long" in body["error"]["message"]
 
 
 def test_routes(model):

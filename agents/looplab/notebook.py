@@ -93,7 +93,7 @@ class LessonSession(Onlooker, Session):
 
 
 def _scripted_model(session: Session) -> "ScriptedModel":
-    return session.cleanup.enter_context(model_in_this_process())
+    return session.cleanup.enter_context(model_in_this_process(keep_requests=False))
 
 
 def _scripted_client(session: Session) -> "Client":

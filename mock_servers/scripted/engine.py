@@ -65,10 +65,11 @@ class Conversation:
         self.turns = turns_of(request["messages"])
         self.system = text_of(request.get("system"))
         self.tools = [tool["name"] for tool in request.get("tools") or [] if "name" in tool]
+        self.known_turn, self.known_place = self.last_known_place()
 
     def reply(self) -> Reply:
-        start, place = self.last_known_place()
-        for index in range(start + 1, len(self.turns)):
+        place = self.known_place
+        for index in range(self.known_turn + 1, len(self.turns)):
             if self.turns[index].role == "assistant":
                 place = self.play(place, self.turns[:index]).place.after()
         return self.play(place, self.turns)

@@ -5,6 +5,7 @@ from typing import Any
 
 from .history import Json, Turn, blocks_of, turns_of
 
+MAX_MESSAGES = 100_000
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 TOOL_USE_ID = re.compile(r"[a-zA-Z0-9_-]+")
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
@@ -58,6 +59,7 @@ def check_request(request: Any) -> None:
     require(all(block["type"] == "text" for block in blocks_of(request.get("system"))), "system: only text is allowed")
     messages = request["messages"]
     require(messages, "messages: at least one message is required")
+    require(len(messages) <= MAX_MESSAGES, f"messages: at most {MAX_MESSAGES:,} messages are allowed")
     for index, message in enumerate(messages):
         check_message(message, f"messages.{index}", is_last=index == len(messages) - 1)
     require(messages[0]["role"] == "user", 'messages: first message must use the "user" role')

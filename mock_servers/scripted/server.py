@@ -87,10 +87,12 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0].removeprefix("/api")
         api = ROUTES.get(path, messages_api)
         length = self.headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > MAX_BODY_BYTES:
+        if not length.isdecimal():
             self.close_connection = True
-            status = 413 if length.isdecimal() else 411
-            return self.send_json(status, api.error(status, f"Send a Content-Length of at most {MAX_BODY_BYTES}"))
+            return self.send_json(411, api.error(411, "Send a Content-Length"))
+        if int(length) > MAX_BODY_BYTES:
+            self.send_json(413, api.error(413, f"A request can have at most {MAX_BODY_BYTES:,} bytes"))
+            return self.discard(int(length))
         raw = self.rfile.read(int(length))
         if len(raw) < int(length):  # the client hung up, as after Ctrl-C: there is no request to refuse
             raise ConnectionAbortedError
@@ -118,11 +120,12 @@ class Handler(BaseHTTPRequestHandler):
         check_request(request)
         prefixes = prefixes_of(request)
         conversation = Conversation(request, self.model.library)
-        reply = conversation.reply()
-        step, tokens, window = reply.step, prefixes[-1].tokens, reply.place.script.context_window
+        tokens, window = prefixes[-1].tokens, conversation.known_place.script.context_window
         if tokens > window:
             return self.send_json(400, api.overflow(tokens, window))
 
+        reply = conversation.reply()
+        step = reply.step
         fault = self.model.faults.due(reply, request["model"], conversation.times_sent(reply.place.prompt))
         self.pause(step.get("delay", 0))
         if fault == "overflow":
@@ -156,6 +159,11 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.pause(step.get("stream_seconds", 0))
             self.send_json(200, api.whole(message), complete=fault != "cut")
+
+    def discard(self, size: int) -> None:
+        """Hanging up on a client that is still sending would give it a reset connection in place of the answer."""
+        while size and (chunk := self.rfile.read(min(size, 1 << 20))):
+            size -= len(chunk)
 
     def pause(self, seconds: float) -> None:
         if seconds > 0 and self.model.closing.wait(seconds):

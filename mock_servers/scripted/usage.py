@@ -38,7 +38,7 @@ def count_blocks(blocks: list[Json]) -> int:
     return sum(count_block(block, serialise(block)) for block in blocks)
 
 
-@dataclass
+@dataclass(slots=True)
 class Prefix:
     """A request up to the end of one block."""
 

@@ -37,13 +37,13 @@ class Onlooker:
         return self.answers.pop(0) if self.answers else "n"
 
 
-def model_in_this_process() -> "ScriptedModel":
+def model_in_this_process(keep_requests: bool = True) -> "ScriptedModel":
     """It starts in a millisecond, where a process of its own takes some tenths of a second."""
     if str(MOCK_SERVERS) not in sys.path:
         sys.path.append(str(MOCK_SERVERS))
     from model import ScriptedModel
 
-    return ScriptedModel()
+    return ScriptedModel(keep_requests=keep_requests)
 
 
 class Stage(Onlooker, ExitStack):
