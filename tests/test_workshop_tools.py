@@ -1,13 +1,13 @@
 """--step, --be-the-model, `looplab view` and `looplab reset`."""
 
 import json
+import os
 import re
 import shutil
-import subprocess
 import sys
 
 import pytest
-from harness import KEY, chromium, clean_environment, say, use
+from harness import KEY, chromium, clean_environment, needs_caps, run_cold, say, use
 
 from looplab.paths import CHECKOUT
 
@@ -15,9 +15,9 @@ CHAPTER = "s01"
 needs_pty = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 
 
-def looplab(folder, *arguments, **environment):
-    command, environment = [sys.executable, "-m", "looplab", *arguments], clean_environment(folder, **environment)
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
+def looplab(folder, *arguments, prefix=(), **environment):
+    command = [*prefix, sys.executable, "-m", "looplab", *arguments]
+    done = run_cold(command, folder, clean_environment(folder, **environment))
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -86,6 +86,25 @@ def test_view_refuses_other_files_and_overwrites_only_its_own(tmp_path):
     (tmp_path / "run.html").write_text("mine")
     assert looplab(tmp_path, "view", "run.jsonl").returncode == 2
     assert (tmp_path / "run.html").read_text() == "mine"
+
+
+@needs_caps
+def test_view_needs_little_more_memory_than_its_file_and_refuses_what_is_past_a_limit(tmp_path):
+    def view(event, times):
+        lines = [{"type": "start", "version": 1}, event]
+        start, line = (json.dumps({"agent": "lead", **fields}) + "\n" for fields in lines)
+        (tmp_path / "run.jsonl").write_text(start + line * times)
+        return looplab(tmp_path, "view", "run.jsonl", prefix=["bash", "-c", 'ulimit -d 60000; exec "$@"', "bash"])
+
+    frame = {"id": 1, "result": "x" * 100_000}
+    assert view({"type": "rpc", "server": "docs", "direction": "in", "frame": frame}, 150).returncode == 0
+    page = (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert page.count(frame["result"]) == 150 and "too much JSON-RPC traffic" in page
+    assert view({"type": "note", "text": "x" * 2_000_000}, 1).returncode == 0
+    assert "characters left out" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "over 50,000 events" in view({"type": "note", "text": ""}, 50_001).stderr
+    os.truncate(tmp_path / "run.jsonl", 100_000_001)
+    assert "at most 100,000,000 bytes" in looplab(tmp_path, "view", "run.jsonl").stderr
 
 
 def test_reset_moves_only_the_sample_aside(tmp_path):

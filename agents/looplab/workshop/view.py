@@ -1,23 +1,26 @@
 """`looplab view`: turns a --json run into one HTML page, a sequence diagram whose arrows open their raw messages."""
 
 import argparse
+import codecs
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from looplab.cli import exit_statuses
 from looplab.display import shorten
 from looplab.errors import UsageError
-from looplab.files import write_whole
 from looplab.lessons import render
 from looplab.masking import mask
 from looplab.options import user_path
 from looplab.session import LEAD, Event
-from looplab.wire import describe_call, text_of
+from looplab.wire import clip, describe_call, text_of
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100_000_000
+MAX_EVENTS = 50_000  # Of those that are drawn.
+MAX_RAW_CHARS = 1_000_000
+MAX_TRAFFIC_BYTES = 5_000_000  # For the table. The arrows hold the same frames.
 OPENING = '<!doctype html>\n<meta name="generator" content="looplab view">'
 STYLE = """
 :root { color-scheme: light dark; font: 14px system-ui, sans-serif; --line: #8885; --ink: light-dark(#1a62c5, #8ab8f8) }
@@ -58,28 +61,62 @@ class Step:
     failed: bool = False
 
 
-def read_events(path: Path) -> list[Event]:
+@dataclass
+class Run:
+    """The events that are drawn are kept as their lines, since parsed they take ten times the memory."""
+
+    start: Event
+    lanes: list[Lane] = field(default_factory=list)
+    lines: list[bytes] = field(default_factory=list)
+    traffic: list[bytes] = field(default_factory=list)  # Those of the lines that hold a JSON-RPC frame.
+
+
+def read_run(path: Path) -> Run:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is not a file of at most {MAX_BYTES:,} bytes.")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeError as error:
-        raise UsageError(f"{path} is not UTF-8. Windows PowerShell's > writes UTF-16: redirect in cmd.") from error
-    events = []
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                events.append(mask(json.loads(line)))
-                list(steps_of(events[-1]))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            if number == len(lines) and events and isinstance(error, json.JSONDecodeError):
-                break  # The run was killed while it wrote its last line.
-            raise UsageError(f"{path}, line {number}, is not an event of a --json run.") from error
-    if not events or events[0]["type"] != "start":
+    entries = read_lines(path)
+    _, start, _ = next(entries, (b"", {"type": None}, []))
+    if start["type"] != "start":
         raise UsageError(f"{path} does not begin as a --json run does. Make one: looplab s19 --demo --json > run.jsonl")
-    if events[0].get("version") != FORMAT_VERSION:
+    if start.get("version") != FORMAT_VERSION:
         raise UsageError(f"{path} was written by a newer Loop Lab.")
-    return events
+    run, lanes = Run(start), {USER: None}  # A dict, for a set that keeps its order.
+    for line, event, steps in entries:
+        if steps:
+            run.lines.append(line)
+            lanes |= {lane: None for step in steps for lane in (step.start, step.end)}
+        if event["type"] == "rpc":
+            run.traffic.append(line)
+        if len(run.lines) > MAX_EVENTS:
+            raise UsageError(
+                f"{path} has over {MAX_EVENTS:,} events to draw. Keep its first line and a part of the rest."
+            )
+    run.lanes = sorted(lanes, key=lambda lane: lane.rank)
+    return run
+
+
+def read_lines(path: Path) -> Iterator[tuple[bytes, Event, list[Step]]]:
+    """Each line, with its event and the steps that it is drawn as."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.removeprefix(codecs.BOM_UTF8).strip():
+                continue
+            try:
+                event = parse(line)
+                steps = list(steps_of(event))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                if number > 1 and not line.endswith(b"\n") and isinstance(error, ValueError):
+                    return  # The run was killed while it wrote its last line.
+                if isinstance(error, UnicodeError):
+                    advice = "Windows PowerShell's > writes UTF-16: redirect in cmd."
+                    raise UsageError(f"{path} is not UTF-8. {advice}") from error
+                raise UsageError(f"{path}, line {number}, is not an event of a --json run.") from error
+            yield line, event, steps
+
+
+def parse(line: bytes) -> Event:
+    event: Event = json.loads(line.decode("utf-8-sig"))
+    return mask(event)
 
 
 def steps_of(event: Event) -> Iterator[Step]:
@@ -98,7 +135,8 @@ def steps_of(event: Event) -> Iterator[Step]:
             yield Step(agent, TOOLS, describe_call(event["call"]), event)
         case "result":
             failed = event["result"].get("is_error", False)
-            yield Step(TOOLS, agent, "is_error: " * failed + text_of(event["result"]["content"]), event, failed)
+            text = text_of(event["result"]["content"])
+            yield Step(TOOLS, agent, f"is_error: {text}" if failed else text, event, failed)
         case "question":
             yield Step(agent, USER, event["text"], event)
         case "answer":
@@ -118,23 +156,32 @@ def draw(step: Step, columns: dict[Lane, int]) -> str:
     label = render.escape(shorten(" ".join(str(step.label)[:1000].split()), 110))
     place = f"--left:{min(start, end)};--span:{abs(end - start)}"
     arrow = f'<span class="step {kind}{" failed" * step.failed}" style="{place}"><span>{label}</span><i></i></span>'
-    return f"<details><summary>{arrow}</summary>{render.code(step.event).html}</details>"
+    raw = clip(json.dumps(step.event, indent=2, ensure_ascii=False), MAX_RAW_CHARS)
+    return f"<details><summary>{arrow}</summary>{render.code(raw).html}</details>"
 
 
-def page(events: list[Event]) -> str:
-    steps = [step for event in events for step in steps_of(event)]
-    lanes = sorted(dict.fromkeys([USER, *(end for s in steps for end in (s.start, s.end))]), key=lambda lane: lane.rank)
-    columns = {lane: column for column, lane in enumerate(lanes)}
-    title = render.escape(f"Loop Lab {events[0].get('chapter')} · {events[0].get('model')}")
-    traffic = f"<h2>JSON-RPC traffic</h2>{render.traffic(events).html}" if lanes[-1].rank == 4 else ""
-    return f"""{OPENING}
+def page(run: Run) -> Iterator[str]:
+    """The page, a piece at a time."""
+    columns = {lane: column for column, lane in enumerate(run.lanes)}
+    title = render.escape(f"Loop Lab {run.start.get('chapter')} · {run.start.get('model')}")
+    yield f"""{OPENING}
 <meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title><style>{STYLE}</style>
-<body style="--lanes:{len(lanes)}"><h2>{title}</h2><p>Click an arrow to see its raw message.</p>
-<header>{"".join(f"<b>{render.escape(lane.name)}</b>" for lane in lanes)}</header>
-<main>{"".join(draw(step, columns) for step in steps)}</main>{traffic}
-"""
+<body style="--lanes:{len(run.lanes)}"><h2>{title}</h2><p>Click an arrow to see its raw message.</p>
+<header>{"".join(f"<b>{render.escape(lane.name)}</b>" for lane in run.lanes)}</header>
+<main>"""
+    yield from (draw(step, columns) for line in run.lines for step in steps_of(parse(line)))
+    yield "</main>\n"
+    if sum(map(len, run.traffic)) > MAX_TRAFFIC_BYTES:
+        yield "<p>There is too much JSON-RPC traffic for a table. Each frame is under its arrow.</p>\n"
+    elif run.traffic:
+        yield f"<h2>JSON-RPC traffic</h2>{render.traffic(map(parse, run.traffic)).html}\n"
+
+
+def is_ours(target: Path) -> bool:
+    with target.open("rb") as file:
+        return file.read(len(OPENING)) == OPENING.encode()
 
 
 def main() -> None:
@@ -142,8 +189,9 @@ def main() -> None:
     parser.add_argument("file", type=user_path, help="as made by: looplab s19 --demo --json > run.jsonl")
     source = parser.parse_args().file
     with exit_statuses():
-        html, target = page(read_events(source)), source.with_suffix(".html")
-        if target.exists() and not target.read_bytes().startswith(OPENING.encode()):
+        run, target = read_run(source), source.with_suffix(".html")
+        if target.exists() and not is_ours(target):
             raise UsageError(f"{target} exists, and this command did not write it. Move it, or rename {source.name}.")
-        write_whole(target, html.encode(errors="replace"))
+        with target.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.writelines(page(run))
         print(f"Open {target.resolve().as_uri()}")
