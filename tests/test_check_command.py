@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from harness import clean_environment, eventually, is_running
+from harness import clean_environment, eventually, is_running, run_cold
 
 from looplab.errors import UsageError
 from looplab.paths import CHECKOUT
-from looplab.workshop.exercises import find_exercises, select
-from looplab.workshop.judge import judge
+from looplab.workshop.exercises import digest, find_exercises, select
+from looplab.workshop.judge import KEPT_CHARS, judge
 
 EXERCISES = find_exercises()
 (LOOP,), (GUARD,) = select(EXERCISES, "s01_1"), select(EXERCISES, "s04_2")
@@ -65,6 +65,17 @@ def test_an_exception_that_the_agent_caught_still_shows_its_line(tmp_path):
     assert "Your code raised KeyError: 'path'\n  mine.py:2:" in outcome_of(source, tmp_path, GUARD).failure
 
 
+def test_a_flood_of_printing_is_not_all_kept(tmp_path):
+    source = loop_with("import sys", "for _ in range(50): print('x' * 100_000)", "raise OSError(sys.stdout.tell())")
+    assert f"OSError: {KEPT_CHARS}\n" in outcome_of(source, tmp_path).failure
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    (tmp_path / "mine.py").write_text("# x\n" * 300_000)
+    with pytest.raises(UsageError, match=r"mine\.py is over 1,000,000 bytes"):
+        digest(tmp_path / "mine.py")
+
+
 def test_a_file_saved_on_windows_passes(tmp_path):
     assert outcome_of(codecs.BOM_UTF8 + SOLUTION.replace("\n", " \r\n").encode(), tmp_path).failure is None
 
@@ -93,7 +104,7 @@ class Checkout:
         self.where = {"cwd": folder, "env": clean_environment(folder, PYTHONPATH=str(folder / "agents"))}
 
     def python(self, *arguments):
-        done = subprocess.run([sys.executable, *arguments], capture_output=True, encoding="utf-8", **self.where)
+        done = run_cold([sys.executable, *arguments], **self.where)
         assert "Traceback" not in done.stdout + done.stderr
         return done.returncode, done.stdout + done.stderr
 

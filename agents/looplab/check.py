@@ -54,7 +54,8 @@ def show_progress(course: Course) -> None:
     for chapter, exercises in itertools.groupby(course.exercises, lambda exercise: exercise.name[:3]):
         write(chapter)
         for exercise in exercises:
-            mark, style = ("✓", "green") if course.passed(exercise) else ("✗", "red") if exercise.touched else ("·", "")
+            unsolved = ("✗", "red") if exercise.touched else ("·", "")
+            mark, style = ("✓", "green") if course.passed(exercise) else unsolved
             write(f"  {mark} {exercise.name[4:]:<20}", style)
         write("\n")
     write("\n")
@@ -83,7 +84,8 @@ def _show_block(heading: str, text: str, style: str = "") -> None:
 
 def watch(course: Course, named: list[Exercise]) -> NoReturn:
     def saves() -> dict[Exercise, int]:
-        return {e: e.file.stat().st_mtime_ns for e in named or course.exercises if e.file.exists()}
+        present = (exercise for exercise in named or course.exercises if exercise.file.exists())
+        return {exercise: exercise.file.stat().st_mtime_ns for exercise in present}
 
     to_run = named
     while True:

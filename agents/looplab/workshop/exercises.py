@@ -15,6 +15,7 @@ from looplab.files import write_whole
 from looplab.paths import CHECKOUT
 
 FORMAT = 1
+MAX_FILE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,12 @@ def load(path: Path) -> ModuleType:
 
 def digest(*paths: Path) -> str:
     """A hash of some files that ignores what an editor changes on saving."""
-    texts = (path.read_bytes().removeprefix(codecs.BOM_UTF8).rstrip() for path in paths)
-    return hashlib.sha256(b"\n".join(line.rstrip() for text in texts for line in text.splitlines())).hexdigest()
+    lines: list[bytes] = []
+    for path in paths:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{shown(path)} is over {MAX_FILE_BYTES:,} bytes. Move it away to get the starter back.")
+        lines += path.read_bytes().removeprefix(codecs.BOM_UTF8).rstrip().splitlines()
+    return hashlib.sha256(b"\n".join(line.rstrip() for line in lines)).hexdigest()
 
 
 def shown(path: Path) -> str:

@@ -21,6 +21,16 @@ from looplab.workshop.trial import Trial
 from looplab.workshop.watchdog import PATIENCE, Endless, Watchdog
 
 FROZEN_SECONDS = 5  # For code that never lets another thread run, such as a regex that backtracks.
+SHOWN_CHARS = 2000  # Of a failure, and of what the learner's code prints.
+KEPT_CHARS = 1_000_000
+
+
+class Printed(io.StringIO):
+    """What the learner's code prints, up to a limit: an endless loop would fill the memory before it is caught."""
+
+    def write(self, text: str) -> int:
+        super().write(text[: KEPT_CHARS - self.tell()])
+        return len(text)
 
 
 @dataclass
@@ -37,25 +47,21 @@ def judge(
     exercise: Exercise, file: Path, patience: float = PATIENCE, heartbeat: Callable[[], None] = lambda: None
 ) -> Outcome:
     """Run each check_* function in order, on a trial of its own, until one fails."""
-    # Before the watchdog starts to trace, which would slow them down.
-    import anthropic  # noqa: F401
-    import jsonschema  # noqa: F401
-
     check_file = exercise.kit("checks")
     checks = [check for name, check in vars(load(check_file)).items() if _is_check(name, check, check_file)]
     outcome = Outcome(unmet=[check.__doc__.removesuffix(".") for check in checks])
     for check in checks:
-        trial, printed = Trial(file), io.StringIO()
+        trial, printed = Trial(file), Printed()
         watchdog = Watchdog(trial, patience, heartbeat)
         with redirect_stdout(printed), redirect_stderr(printed):
             error = watchdog.run(check)
         if error or trial.model.refused:
-            outcome.failure = clip(explain(error, trial, watchdog, check_file), 2000)
-            outcome.steps, outcome.printed = last_steps(trial), clip(printed.getvalue(), 2000)
+            outcome.failure = clip(explain(error, trial, watchdog, check_file), SHOWN_CHARS)
+            outcome.steps, outcome.printed = last_steps(trial), clip(printed.getvalue(), SHOWN_CHARS)
             outcome.endless = isinstance(error, Endless)
             break
         outcome.met.append(outcome.unmet.pop(0))
-        outcome.printed = clip(outcome.printed + printed.getvalue(), 2000)
+        outcome.printed = clip(outcome.printed + printed.getvalue(), SHOWN_CHARS)
     return outcome
 
 

@@ -2,10 +2,11 @@
 
 import json
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -53,10 +54,15 @@ class Trial(Stage):
 
     def new_session(self) -> Session:
         """Another run on the same workspace and model, as after a restart."""
+        loading = _load_slow_libraries()
+        if not self.options.config:  # With a server to start, the two overlap.
+            loading.join()
         return self.open_session(live_model("scripted", self.model.url, "none", "the check"))
 
     def configure_server(self, name: str, script: Path, *arguments: str) -> None:
         """As --config would: from s19 on, an agent starts this Python MCP server and connects to it."""
+        import mcp  # noqa: F401  Now, since it shares libraries with `anthropic`, which will load beside it.
+
         config = self.folder / f"{name}.json"
         server = {"command": sys.executable, "args": [str(script), *arguments]}
         config.write_text(json.dumps({"mcpServers": {name: server}}), encoding="utf-8")
@@ -99,6 +105,20 @@ class Trial(Stage):
                 raise Failed(otherwise)
             sleep(0.01)
         return value
+
+
+@cache
+def _load_slow_libraries() -> threading.Thread:
+    """On a thread that the watchdog does not trace, since tracing would slow the imports down."""
+
+    def load_untraced() -> None:
+        sys.settrace(None)
+        import anthropic  # noqa: F401
+        import jsonschema  # noqa: F401
+
+    thread = threading.Thread(target=load_untraced, daemon=True)
+    thread.start()
+    return thread
 
 
 def _describe(name: str, arguments: Json) -> str:
