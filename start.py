@@ -75,8 +75,12 @@ def main() -> None:
         return
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
-    run(PYTHON, "-m", "mypy")
-    run(PYTHON, "-m", "pytest", "-q", "-n", "auto", "--dist", "worksteal", *sys.argv[2:])
+    # On a first run mypy needs one core for half a minute, so it goes beside the tests, and reports after them.
+    with subprocess.Popen([PYTHON, "-m", "mypy"], cwd=ROOT, stdout=subprocess.PIPE) as mypy:
+        pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "auto", "--dist", "worksteal", *sys.argv[2:]]
+        status = subprocess.call(pytest, cwd=ROOT)
+        sys.stdout.buffer.write(b"mypy: " + mypy.communicate()[0])
+    sys.exit(status or mypy.returncode)
 
 
 if __name__ == "__main__":

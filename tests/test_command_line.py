@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import KEY, clean_environment, eventually, is_running, run_warm, say, use
+from harness import KEY, clean_environment, eventually, is_running, run_cold, run_warm, say, use
 
 from looplab.paths import chapter_files
 
@@ -18,7 +18,8 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-
 def test_each_demo_runs_with_no_key(name, tmp_path):
     (tmp_path / ".env").touch()
     command = [sys.executable, chapter_files()[name], "--demo"]
-    done = run_warm(command, tmp_path, clean_environment(tmp_path))
+    run = run_cold if name == CHAPTER else run_warm
+    done = run(command, tmp_path, clean_environment(tmp_path))
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
     first_line = done.stdout.splitlines()[0]
     assert "scripted" in first_line and "ANTHROPIC_API_KEY" in first_line

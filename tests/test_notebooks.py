@@ -3,14 +3,13 @@
 import base64
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
 import pytest
-from harness import KEY, clean_environment
+from harness import KEY, clean_environment, run_cold, run_warm
 from model import ScriptedModel
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
@@ -46,10 +45,11 @@ from looplab.notebook import Lesson
 session = Lesson(live=True).session()
 print("one", flush=True)
 print(session.workspace, session.client.base_url)
+assert "ANTHROPIC_API_KEY" not in __import__("os").environ
 assert session.model.scripted and not __import__("looplab.settings").settings.dotenv_path().read_bytes()"""
     timing = new_code_cell("import time; time.time_ns()", metadata={"tags": ["varies"]})
     path = save(tmp_path / "lesson.ipynb", new_code_cell(body), timing)
-    refresh.refresh(path)
+    refresh.refresh(path, one_of_many=True)  # Forked where that can be. The command below starts cold.
     stored = nbformat.read(path, 4)
     (output,) = stored.cells[1].outputs
     assert "\none\n…/workspace http://127.0.0.1:PORT" in output.text
@@ -58,19 +58,35 @@ assert session.model.scripted and not __import__("looplab.settings").settings.do
     path.write_text(path.read_text(encoding="utf-8").replace('"one\\n"', '"two\\n"'), encoding="utf-8")
     before = path.read_bytes()
     command = [sys.executable, "-m", "looplab", "notebooks", "--check", str(path)]
-    done = subprocess.run(command, env=clean_environment(tmp_path), capture_output=True, encoding="utf-8")
+    done = run_cold(command, tmp_path, clean_environment(tmp_path))
     assert done.returncode == 1
     assert "-two\n+one" in done.stderr and "looplab notebooks lesson" in done.stderr
-    assert "Cell 3" not in done.stderr
+    assert "Cell 3" not in done.stderr and len(re.findall("^[-+][a-z…]", done.stderr, re.M)) == 2
     assert path.read_bytes() == before
 
 
-def test_a_failing_cell_is_named_and_nothing_is_stored(tmp_path):
-    path = save(tmp_path / "lesson.ipynb", new_code_cell("assert 1 == 2, 'a false claim'"))
+@pytest.mark.parametrize("one_of_many", [False, True])
+@pytest.mark.parametrize(
+    ("cell", "words"), [("assert 1 == 2, 'a false claim'", "a false claim"), ("import os; os._exit(3)", "Kernel died")]
+)
+def test_a_failing_cell_is_named_and_nothing_is_stored(tmp_path, cell, words, one_of_many):
+    path = save(tmp_path / "lesson.ipynb", new_code_cell(cell))
     before = path.read_bytes()
-    with pytest.raises(RunError, match="a false claim"):
-        refresh.refresh(path)
+    with pytest.raises(RunError, match=words):
+        refresh.refresh(path, one_of_many)
     assert path.read_bytes() == before
+
+
+def test_a_forked_program_is_given_its_own_world_and_cleans_up(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import atexit, os, sys\n"
+        "atexit.register(print, 'cleaned up', file=sys.stderr)\n"
+        "print(__name__, sys.argv[1], os.getcwd(), os.environ['HOME'], input(), 'looplab.session' in sys.modules)\n"
+        "sys.exit(7)"
+    )
+    arguments = [sys.executable, tmp_path / "program.py", "x"], tmp_path, clean_environment(tmp_path), "你好\n"
+    warm, cold = run_warm(*arguments), run_cold(*arguments)
+    assert (warm.returncode, warm.stdout, warm.stderr) == (7, cold.stdout, "cleaned up\n")
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,14 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
+from pathlib import Path
 
-import pytest
 from harness import clean_environment
 
 from looplab.paths import CHECKOUT
+
+QUICK = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
 def run(*command, **options):
@@ -19,31 +22,36 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git URL"])
-def test_the_demo_runs_from_an_installed_copy(kind, tmp_path):
+def wheel_from(source, folder):
+    run(sys.executable, "-m", "pip", "wheel", *QUICK, "-w", folder, source)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def files_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.namelist()
+
+
+def test_a_folder_and_a_git_url_give_the_same_files_and_their_demo_runs(tmp_path):
     source, home, environment = tmp_path / "source", tmp_path / "home", tmp_path / "venv"
     home.mkdir()
     for folder in "agents", "mock_servers":
         shutil.copytree(CHECKOUT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "requirements.txt", "requirements-dev.txt", ".gitignore":
         shutil.copy(CHECKOUT / name, source)
-    pip, quick = [sys.executable, "-m", "pip"], ["--no-deps", "--no-build-isolation", "--no-index"]
-    if kind == "wheel":
-        run(*pip, "wheel", *quick, "-w", tmp_path, source)
-        (target,) = tmp_path.glob("*.whl")
-    else:
-        git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@looplab.invalid"]
-        for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]:
-            run(*git, *step)
-        target = f"git+{source.as_uri()}"
+    wheel = wheel_from(source, tmp_path / "from-folder")
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@looplab.invalid"]
+    for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]:
+        run(*git, *step)
+    assert files_in(wheel_from(f"git+{source.as_uri()}", tmp_path / "from-git")) == files_in(wheel)
 
     # The new environment borrows this one's libraries, but not its link to the checkout.
     venv.create(environment, symlinks=os.name != "nt")
     paths = sysconfig.get_paths("venv", vars={"base": environment, "platbase": environment})
-    with open(os.path.join(paths["purelib"], "libraries.pth"), "w", encoding="utf-8") as file:
-        file.write(sysconfig.get_path("purelib"))
+    Path(paths["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
     python = shutil.which("python", path=paths["scripts"])
-    run(python, "-m", "pip", "install", *quick, "--ignore-installed", target)
+    run(python, "-m", "pip", "install", *QUICK, "--ignore-installed", wheel)
     shutil.rmtree(source / "agents")
 
     isolated = {"cwd": home, "env": clean_environment(home)}

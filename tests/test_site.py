@@ -1,6 +1,5 @@
 """The site builds, its links lead somewhere, it loads nothing from another host, and its search works."""
 
-import subprocess
 import sys
 import threading
 from functools import partial
@@ -8,7 +7,7 @@ from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from harness import chromium
+from harness import chromium, clean_environment, run_warm
 
 from looplab.paths import CHECKOUT
 
@@ -30,7 +29,7 @@ class Page(HTMLParser):
 def test_the_site(tmp_path):
     site = tmp_path / "site"
     command = [sys.executable, "-m", "sphinx", "-q", "-W", "-c", "docs/site", ".", site]
-    built = subprocess.run(command, cwd=CHECKOUT, capture_output=True, encoding="utf-8")
+    built = run_warm(command, CHECKOUT, clean_environment(tmp_path))
     assert built.returncode == 0, built.stderr
 
     pages = {path.resolve(): Page(path) for path in site.rglob("*.html")}

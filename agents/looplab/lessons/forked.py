@@ -4,7 +4,6 @@ It is for many runs in a row, such as all the lessons. None of Loop Lab's own st
 """
 
 import atexit
-import gc
 import multiprocessing
 import os
 import runpy
@@ -14,11 +13,6 @@ import threading
 from pathlib import Path
 
 CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's own libraries are not safe across one.
-PRELOADED = [
-    __name__,
-    *("anthropic", "httpcore2", "jsonschema", "mcp", "dotenv"),
-    *("ipykernel.kernelapp", "ipykernel.debugger", "matplotlib.figure", "matplotlib.backends.backend_svg"),
-]
 Streams = tuple[Path | str, Path | str, Path | str]  # The files for stdin, stdout and stderr.
 
 
@@ -34,7 +28,7 @@ class Forked:
         self, arguments: list[str], cwd: Path | str, env: dict[str, str], streams: Streams = (os.devnull,) * 3
     ) -> None:
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(PRELOADED)
+        context.set_forkserver_preload([__name__, "looplab.lessons.preload"])
         self._process = context.Process(target=_run, args=(arguments, cwd, env, streams))
         self._process.start()
         self.pid = self._process.pid
@@ -55,7 +49,6 @@ class Forked:
 
 
 def _run(arguments: list[str], cwd: Path | str, env: dict[str, str], streams: Streams) -> None:
-    gc.freeze()  # A collection would touch, and so copy, all the memory that the libraries hold.
     os.setsid()
     os.chdir(cwd)
     os.environ.clear()
