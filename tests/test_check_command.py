@@ -60,6 +60,14 @@ def test_polling_is_an_endless_loop(tmp_path):
     assert "endless loop: it keeps waiting" in outcome.failure and "mine.py:3: while True:" in outcome.failure
 
 
+def test_calls_and_time_are_limited_too(tmp_path, monkeypatch):
+    call = "{'type': 'tool_use', 'id': 'a', 'name': 'absent', 'input': {}}"
+    assert "ran over 60 tool calls" in outcome_of(loop_with(f"while True: list(run([{call}]))"), tmp_path).failure
+    monkeypatch.setattr("looplab.workshop.watchdog.MAX_SECONDS", 0.1)
+    sleeper = loop_with("import time", "while True: time.sleep(0.01)")
+    assert "still running after 0.1 s" in outcome_of(sleeper, tmp_path).failure
+
+
 def test_an_exception_that_the_agent_caught_still_shows_its_line(tmp_path):
     source = "def guard_tests(agent):\n    agent.around_call.append(lambda proceed, call: call['path'])\n"
     assert "Your code raised KeyError: 'path'\n  mine.py:2:" in outcome_of(source, tmp_path, GUARD).failure

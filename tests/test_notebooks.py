@@ -3,13 +3,15 @@
 import base64
 import json
 import re
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
 import pytest
-from harness import KEY, clean_environment, run_cold, run_warm
+from harness import KEY, clean_environment, eventually, is_running, run_cold, run_warm
 from model import ScriptedModel
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
@@ -75,6 +77,18 @@ def test_a_failing_cell_is_named_and_nothing_is_stored(tmp_path, cell, words, on
     with pytest.raises(RunError, match=words):
         refresh.refresh(path, one_of_many)
     assert path.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_the_run_and_its_kernel(tmp_path):
+    pid = tmp_path / "pid"
+    cell = f"import os, pathlib, time; pathlib.Path({str(pid)!r}).write_text(str(os.getpid())); time.sleep(300)"
+    command = [sys.executable, "-m", "looplab", "notebooks", save(tmp_path / "lesson.ipynb", new_code_cell(cell))]
+    with subprocess.Popen(command, env=clean_environment(tmp_path), stderr=subprocess.PIPE) as process:
+        kernel = eventually(lambda: pid.exists() and pid.read_text())
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().strip() == b"Interrupted."
+    assert process.returncode == 130 and not is_running(kernel)
 
 
 def test_a_forked_program_is_given_its_own_world_and_cleans_up(tmp_path):

@@ -5,6 +5,7 @@ It is for many runs in a row, such as all the lessons. None of Loop Lab's own st
 
 import atexit
 import multiprocessing
+import multiprocessing.connection
 import os
 import runpy
 import signal
@@ -14,6 +15,7 @@ from pathlib import Path
 
 CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's own libraries are not safe across one.
 Streams = tuple[Path | str, Path | str, Path | str]  # The files for stdin, stdout and stderr.
+_reaping = threading.Lock()  # A status can be read only once, and starting a process reads those of the others.
 
 
 class Forked:
@@ -29,15 +31,17 @@ class Forked:
     ) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([__name__, "looplab.lessons.preload"])
-        self._process = context.Process(target=_run, args=(arguments, cwd, env, streams))
-        self._process.start()
+        self._process = context.Process(target=_run, args=(arguments, cwd, env, streams), daemon=True)  # Ended at exit.
+        with _reaping:
+            self._process.start()
         self.pid = self._process.pid
 
     def poll(self) -> int | None:
-        return self._process.exitcode
+        with _reaping:
+            return self._process.exitcode
 
     def wait(self, timeout: float | None = None) -> int | None:
-        self._process.join(timeout)
+        multiprocessing.connection.wait([self._process.sentinel], timeout)
         return self.poll()
 
     def send_signal(self, number: int) -> None:
@@ -49,6 +53,7 @@ class Forked:
 
 
 def _run(arguments: list[str], cwd: Path | str, env: dict[str, str], streams: Streams) -> None:
+    multiprocessing.current_process().daemon = False  # Or it could start no processes of this kind itself.
     os.setsid()
     os.chdir(cwd)
     os.environ.clear()

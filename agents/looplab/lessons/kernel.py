@@ -37,7 +37,10 @@ def execute(notebook: Notebook, name: str, one_of_many: bool) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         Path(home, ".env").touch()  # It is found before the checkout's.
         try:
-            client.execute(cwd=home, env=clean_environment(home), stderr=subprocess.DEVNULL, cleanup_kc=True)
+            # Not client.execute(), whose own handler turns Ctrl-C into an AssertionError.
+            with client.setup_kernel(cwd=home, env=clean_environment(home), stderr=subprocess.DEVNULL, cleanup_kc=True):
+                for index, cell in enumerate(notebook.cells):
+                    client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise RunError(f"{name} failed. {COLOUR_CODE.sub('', str(error))}") from error
 
