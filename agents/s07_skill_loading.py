@@ -12,9 +12,9 @@ from pathlib import Path
 
 import s06_subagent as previous
 from looplab import files
-from looplab.display import shorten
 from looplab.errors import ToolError
 from looplab.front_matter import read_front_matter
+from looplab.layout import shorten
 from looplab.masking import mask
 from looplab.ranking import rank
 from looplab.schema import arguments, string

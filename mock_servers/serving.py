@@ -4,6 +4,8 @@
 """
 
 import argparse
+import atexit
+import gc
 import os
 import secrets
 import signal
@@ -43,6 +45,7 @@ def serve(server: MCPServer[Any]) -> None:
     if options.token == "":
         parser.error("--token is empty: give a token, or leave the option out")
 
+    atexit.register(gc.freeze)  # or Python spends 0.3 s at exit collecting the SDK's classes
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the server at once, even while it waits for a line
     sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if options.transport == "stdio":

@@ -102,6 +102,8 @@ def test_view_needs_little_more_memory_than_its_file_and_refuses_what_is_past_a_
     assert page.count(frame["result"]) == 150 and "too much JSON-RPC traffic" in page
     assert view({"type": "note", "text": "x" * 2_000_000}, 1).returncode == 0
     assert "characters left out" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert view({"type": "note", "text": "", "deep": json.loads("[" * 300 + "]" * 300)}, 100).returncode == 0
+    assert (tmp_path / "run.html").stat().st_size < 3 * (tmp_path / "run.jsonl").stat().st_size
     assert "over 50,000 events" in view({"type": "note", "text": ""}, 50_001).stderr
     os.truncate(tmp_path / "run.jsonl", 100_000_001)
     assert "at most 100,000,000 bytes" in looplab(tmp_path, "view", "run.jsonl").stderr

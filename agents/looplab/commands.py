@@ -2,8 +2,9 @@
 
 import re
 
-from looplab.display import describe_message, shorten
+from looplab.display import describe_message
 from looplab.errors import RunError
+from looplab.layout import one_line, shorten
 from looplab.providers.scripted import samples
 from looplab.session import Command, Conversation
 
@@ -23,7 +24,7 @@ def run_command(chapter: str, agent: Conversation, name: str, argument: str) -> 
 
     def show_tools(_: str) -> str:
         specs = agent.tool_specs()
-        return "\n".join(shorten(f"{s['name']:<16} {' '.join(s['description'].split())}", 120) for s in specs)
+        return "\n".join(shorten(f"{spec['name']:<16} {one_line(spec['description'])}", 120) for spec in specs)
 
     def show_history(_: str) -> str:
         return "\n".join(map(describe_message, agent.messages)) or "The history is empty."

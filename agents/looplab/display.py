@@ -7,6 +7,7 @@ import threading
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
+from looplab.layout import one_line, shorten
 from looplab.session import LEAD, Event
 from looplab.wire import Block, Message, describe_call, text_of
 
@@ -15,15 +16,11 @@ if TYPE_CHECKING:
 
 # Escape codes, and the marks that reorder text, could make a question show something other than what will run.
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-RESULT_LINES, LINE_CHARS = 8, 200
+RESULT_LINES = 8
 
 
 def printable(text: str) -> str:
     return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
-
-
-def shorten(text: str, limit: int = LINE_CHARS) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def describe_block(block: Block) -> str:
@@ -36,7 +33,7 @@ def describe_block(block: Block) -> str:
             text = f"{block['tool_use_id']} {'(error) ' * block.get('is_error', False)}{text_of(block['content'])}"
         case _:
             text = ""
-    return shorten(f"{block['type']} {' '.join(text[: 4 * LINE_CHARS].split())}".strip(), 140)
+    return one_line(f"{block['type']} {text}", 140)
 
 
 def describe_message(message: Message) -> str:

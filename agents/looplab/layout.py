@@ -1,7 +1,12 @@
 """Fits text from elsewhere into lines and columns."""
 
-from looplab.display import LINE_CHARS, shorten
 from looplab.masking import mask
+
+LINE_CHARS = 200
+
+
+def shorten(text: str, limit: int = LINE_CHARS) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def one_line(text: str, limit: int = LINE_CHARS) -> str:

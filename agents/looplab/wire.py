@@ -149,13 +149,13 @@ def _finish(block: Block, pieces: list[str]) -> Block:
         arguments = json.loads(streamed) if streamed else block.get("input") or {}
     except (ValueError, RecursionError):
         arguments = None
-    usable = isinstance(arguments, dict) and _nests_within(arguments, MAX_ARGUMENT_DEPTH)
+    usable = isinstance(arguments, dict) and nests_within(arguments, MAX_ARGUMENT_DEPTH)
     return block | {"input": arguments if usable else {UNREADABLE: streamed}}
 
 
-def _nests_within(value: Any, levels: int) -> bool:
+def nests_within(value: Any, levels: int) -> bool:
     """Masking, checking and saving a call all recurse into its arguments."""
     if not isinstance(value, dict | list):
         return True
     items = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_nests_within(item, levels - 1) for item in items)
+    return levels > 0 and all(nests_within(item, levels - 1) for item in items)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from looplab import wire
 from looplab.config import read_workspace_servers
-from looplab.display import shorten
 from looplab.doctor.report import Report, Skipped, brief
 from looplab.errors import ToolError, UsageError
+from looplab.layout import shorten
 from looplab.mcp_client.command import chapter
 from looplab.mcp_client.servers import BUNDLED, OFFERS_NOTHING
 from looplab.server_entry import OAuth, ServerEntry

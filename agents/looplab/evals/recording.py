@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from looplab import files
-from looplab.display import shorten
 from looplab.errors import RunError
+from looplab.layout import shorten
 from looplab.masking import mask
 from looplab.schema import arguments, string
 from looplab.steady import steady

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from statistics import mean
 
-from looplab.display import shorten
 from looplab.evals.plan import SCRIPTED, Plan
 from looplab.evals.runs import Trial
+from looplab.layout import shorten
 
 PassRate = Callable[[Sequence[Trial]], tuple[float, float, float]]
 Compare = Callable[[Sequence[Trial], Sequence[Trial]], tuple[int, int, float]]

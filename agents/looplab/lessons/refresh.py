@@ -13,9 +13,9 @@ from typing import Any
 import nbformat
 
 from looplab.cli import exit_statuses
-from looplab.display import shorten
 from looplab.errors import RunError, UsageError
 from looplab.files import write_whole
+from looplab.layout import shorten
 from looplab.lessons.kernel import Notebook, execute
 from looplab.lessons.plots import PLOT
 from looplab.lessons.portable import portable

@@ -10,13 +10,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from looplab.display import printable, shorten
+from looplab.display import printable
+from looplab.layout import one_line
 from looplab.session import Event
-from looplab.wire import Block, Message, clip, text_of
+from looplab.wire import Block, Message, clip, nests_within, text_of
 
 OPEN_LINES, OPEN_CHARS = 8, 400  # A longer text is folded.
 MAX_BLOCK_CHARS = 3000
 CELL = 'align="left" valign="top" style="text-align:left;vertical-align:top"'
+MAX_INDENTED_LEVELS = 20
 PRE = 'style="margin:0;font-family:monospace;white-space:pre-wrap;word-break:break-word;background-color:transparent"'
 
 
@@ -46,9 +48,14 @@ def words(value: object) -> str:
     return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(text)).replace("\n", "<br>")
 
 
+def as_json(value: object) -> str:
+    """Indented, unless it nests so deeply that the indentation would be most of the text."""
+    return json.dumps(value, indent=2 if nests_within(value, MAX_INDENTED_LEVELS) else None, ensure_ascii=False)
+
+
 def code(value: object) -> View:
     """Text as it is, or any other value as indented JSON."""
-    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    text = value if isinstance(value, str) else as_json(value)
     return View(f"<pre {PRE}>{escape(text)}</pre>")
 
 
@@ -56,7 +63,7 @@ def folded(text: str, whole: object = None) -> View:
     """A short text as it is. A long one shows its start, and opens to all of it, or to `whole`."""
     if len(text) <= OPEN_CHARS and text.count("\n") < OPEN_LINES:
         return code(text)
-    start = shorten(" ".join(text.split()), 90)
+    start = one_line(text, 90)
     return View(f"<details><summary>{words(start)}</summary>{code(whole or text).html}</details>")
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from looplab.cli import attach_terminal, exit_statuses
-from looplab.display import shorten
 from looplab.errors import ToolError, UsageError
-from looplab.layout import columns
+from looplab.layout import columns, shorten
 from looplab.mcp_client.resources import describe_resources, get_prompt, list_line, read_resource, signature
 from looplab.mcp_client.servers import Servers
 from looplab.options import Options, user_path

@@ -14,7 +14,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types.version import KNOWN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
 
-from looplab.display import shorten
+from looplab.layout import shorten
 from looplab.masking import mask
 from looplab.mcp_client import eras
 from looplab.mcp_client.causes import explain, root_of

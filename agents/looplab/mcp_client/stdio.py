@@ -23,7 +23,7 @@ from mcp.os.win32 import utilities as windows
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from looplab.display import shorten
+from looplab.layout import shorten
 from looplab.masking import mask
 from looplab.mcp_client.limits import MAX_MESSAGE_BYTES, TooLarge, check_structure
 from looplab.server_entry import ServerEntry

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import anyio
 from mcp.shared.message import SessionMessage
 
-from looplab.display import shorten
+from looplab.layout import shorten
 from looplab.masking import mask
 from looplab.mcp_client.limits import TooLarge
 from looplab.wire import Json

@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.layout import shorten
 from looplab.masking import mask
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-from looplab.display import shorten
 from looplab.errors import ToolError
+from looplab.layout import shorten
 from looplab.session import LEAD
 
 Mate = TypeVar("Mate")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from looplab.display import shorten
 from looplab.errors import UsageError
+from looplab.layout import one_line, shorten
 from looplab.options import Options
 from looplab.session import Event, Session
 from looplab.settings import ModelSettings
@@ -120,7 +120,7 @@ def _json_or_text(typed: str) -> object:
 
 def _describe_tool(number: int, tool: Json) -> str:
     parameters = ", ".join(tool["input_schema"].get("properties", {}))
-    return shorten(f"tool {number}: {tool['name']}({parameters})  {' '.join(tool['description'].split())}", 120)
+    return shorten(f"tool {number}: {tool['name']}({parameters})  {one_line(tool['description'])}", 120)
 
 
 def _describe(message: Message) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from looplab.cli import exit_statuses
-from looplab.display import shorten
 from looplab.errors import UsageError
+from looplab.layout import one_line
 from looplab.lessons import render
 from looplab.masking import mask
 from looplab.options import user_path
@@ -153,10 +153,10 @@ def steps_of(event: Event) -> Iterator[Step]:
 def draw(step: Step, columns: dict[Lane, int]) -> str:
     start, end = columns[step.start], columns[step.end]
     kind = "note" if start == end else "right" if start < end else "left"
-    label = render.escape(shorten(" ".join(str(step.label)[:1000].split()), 110))
+    label = render.escape(one_line(str(step.label), 110))
     place = f"--left:{min(start, end)};--span:{abs(end - start)}"
     arrow = f'<span class="step {kind}{" failed" * step.failed}" style="{place}"><span>{label}</span><i></i></span>'
-    raw = clip(json.dumps(step.event, indent=2, ensure_ascii=False), MAX_RAW_CHARS)
+    raw = clip(render.as_json(step.event), MAX_RAW_CHARS)
     return f"<details><summary>{arrow}</summary>{render.code(raw).html}</details>"
 
 
