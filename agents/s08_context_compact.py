@@ -70,7 +70,7 @@ def spill(agent: Agent, output: Output, max_bytes: int) -> Output:
     return history.with_text(output, preview + clip(text, min(PREVIEW_CHARS, max_bytes // 4)))
 
 
-def spill_huge_result(agent: Agent, proceed: Callable[[Block], Output], call: Block) -> Output:
+def run_and_spill(agent: Agent, proceed: Callable[[Block], Output], call: Block) -> Output:
     def fit(output: Output) -> Output:
         try:
             return spill(agent, output, min(SPILL_BYTES, agent.state(Context).window))
@@ -169,6 +169,13 @@ def context_compact(agent: Agent) -> None:
     if agent.parent:
         context.window = agent.parent.state(Context).window
 
+    def read_saved(call: Block) -> Output:
+        """From s18 an agent may work in another folder than the one that has the saved files."""
+        return s02.TOOL_HANDLERS[call["name"]](agent.session.workspace, **call["input"])
+
+    def spill_huge_result(proceed: Callable[[Block], Output], call: Block) -> Output:
+        return run_and_spill(agent, read_saved if Archive(agent.session.workspace).is_read_by(call) else proceed, call)
+
     def compact_when_full(proceed: Callable[[Request], Reply], request: Request) -> Reply:
         if request["messages"] is not agent.messages:
             return proceed(request)
@@ -192,8 +199,7 @@ def context_compact(agent: Agent) -> None:
 
     agent.add_tool(Tool("compact", DESCRIPTION, arguments(), compact, BOOKKEEPING))
     agent.commands["/compact"] = Command("replace the history with a summary", compact_now)
-    agent.around_call.append(partial(Archive(agent.session.workspace).read_from_anywhere, s02.TOOL_HANDLERS))
-    agent.around_call.append(partial(spill_huge_result, agent))
+    agent.around_call.append(spill_huge_result)
     agent.around_request.append(compact_when_full)
     agent.around_run.append(note_prompt)
     agent.on["clear"].append(lambda _: context.reset())

@@ -77,14 +77,14 @@ class SystemPrompt:
 def stable_prompt(agent: Agent) -> None:
     prompt = SystemPrompt()
 
-    def keep_up_to_date(proceed: Proceed, request: Request) -> Reply:
+    def freeze_prompt(proceed: Proceed, request: Request) -> Reply:
         """Since the request was made, an outer hook may have compacted the history or moved the agent."""
         if request["messages"] is agent.messages:
             request = request | {"system": agent.system_prompt()}
         return proceed(request)
 
     agent.system_prompt = lambda: prompt.current(agent)
-    agent.around_request.insert(0, keep_up_to_date)
+    agent.around_request.insert(0, freeze_prompt)
     for event in "clear", "compact":
         agent.on[event].append(lambda _: prompt.thaw())
     agent.commands["/prompt"] = Command("show the system prompt", lambda _: agent.system_prompt())
@@ -138,7 +138,7 @@ def person_agrees(agent: Agent, question: str) -> bool:
 def check_limit(agent: Agent, usage: Usage) -> None:
     """Return if another request may be sent, which at the limit takes the word of a person."""
     with usage.asking:
-        if not usage.limit or usage.spent < usage.limit:
+        if not usage.is_at_limit():
             return
         reached = f"{usage.spent:,} tokens are used, and the limit is {usage.limit:,}."
         if not usage.last_stopped and person_agrees(agent, f"{reached} Go on for another {usage.step:,}?"):

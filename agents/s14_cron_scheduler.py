@@ -99,8 +99,9 @@ class Schedule:
 
     def tick(self) -> None:
         for job in self.store.run("SELECT * FROM crons WHERE expires < :now", now=self.now()):  # Reads never wait.
-            self.store.run("DELETE FROM crons WHERE id = :id", id=job["id"])
-            self.session.emit("note", text=f"Scheduled job {job['id']} expired before it could run: {job['prompt']}")
+            if self.store.run("DELETE FROM crons WHERE id = :id RETURNING id", id=job["id"]):
+                text = f"Scheduled job {job['id']} expired before it could run: {job['prompt']}"
+                self.session.emit("note", text=text)
         if self.due():
             self.alarm.set()
 

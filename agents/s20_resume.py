@@ -17,8 +17,7 @@ from s03_permission import BOOKKEEPING, READS
 from s04_hooks import Agent, launch
 from s05_todo_write import TodoList
 from s06_subagent import DELEGATES
-
-Run = Callable[[str], Reply]
+from s11_error_recovery import Run
 
 OUTCOME_UNKNOWN = (
     "Outcome unknown: the process ended before this call had a result. It may have run fully, partly or not at all, "

@@ -21,7 +21,7 @@ from looplab.confine import Rules
 from looplab.errors import ToolError
 from looplab.placeholders import Placeholders
 from looplab.schema import with_optional
-from looplab.session import Command, Session
+from looplab.session import Command, Event, Session
 from looplab.wire import Block, Json, Output, describe_call
 from looplab.workspace import is_sample
 from s03_permission import READS, Verdict
@@ -146,6 +146,9 @@ def sandbox(agent: Agent) -> None:
         with box.confined(command, agent.workspace) as line:
             return plain.handler(command=line, **others)  # From s13 on, this may start a background job.
 
+    def tidy_after_jobs(_: Event) -> None:
+        box.placeholders.remove()  # A background job may have ended.
+
     def show(_: str) -> str:
         box.works()
         return box.describe()
@@ -154,7 +157,7 @@ def sandbox(agent: Agent) -> None:
     schema = with_optional(plain.schema, {"outside_sandbox": WAY_OUT})
     agent.add_tool(replace(plain, description=description, schema=schema, handler=bash, verdict=judge))
     agent.around_call.insert(1, partial(ask_before_leaving, agent))  # Asked last, yet before /undo notes the call.
-    agent.on["request"].append(lambda _: box.placeholders.remove())  # A background job may have ended.
+    agent.on["request"].append(tidy_after_jobs)
     agent.commands["/sandbox"] = Command("say whether commands run in a sandbox", show)
 
 

@@ -3,7 +3,6 @@
 The run ends when the check passes, when it keeps failing in ways already seen, or at the limit on turns or tokens.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import s22_tool_search as previous
@@ -14,10 +13,9 @@ from looplab.session import Command
 from looplab.steady import steady
 from looplab.wire import Reply, clip, empty_reply
 from s04_hooks import Agent, launch
+from s11_error_recovery import Run
 from s13_background_tasks import Inbox, inbox
 from s21_sandbox import is_sandboxed, run_confined
-
-Run = Callable[[str], Reply]
 
 MAX_STALLS = 3  # Rounds in a row that end in a failure which has been seen before.
 CHECK_SECONDS = 600.0

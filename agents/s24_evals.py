@@ -5,7 +5,7 @@ One run is an anecdote, so repeat them, and give the pass rate with an interval.
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -17,15 +17,15 @@ from looplab.evals.plan import make_plan, usage_text
 from looplab.evals.report import report
 from looplab.evals.runs import Trial, TrialSession, name_of, side_by_side
 from looplab.evals.tasks import Task
+from looplab.masking import mask
 from looplab.providers import tokens
 from looplab.providers.usage import Usage
 from looplab.session import Command
 from looplab.wire import Reply, Request
 from looplab.workers import wait_for
 from s04_hooks import Agent, launch
+from s10_system_prompt import Proceed
 from s21_sandbox import is_sandboxed, run_confined
-
-Proceed = Callable[[Request], Reply]
 
 TRIAL_SECONDS, CHECK_SECONDS = 600.0, 30.0
 Z = 1.96  # For 95%.
@@ -37,7 +37,7 @@ def instrument(trial: Trial, usage: Usage, agent: Agent) -> None:
     def measure(proceed: Proceed, request: Request) -> Reply:
         if trial.tape.replaying:
             reply = trial.tape.play(agent.name, request, agent.session.workspace)
-        elif usage.limit and usage.spent >= usage.limit:
+        elif usage.is_at_limit():
             trial.unscored = f"the token limit of {usage.limit:,} was reached; --token-limit N or /limit N raises it"
             raise RunError(trial.unscored)
         else:
@@ -69,7 +69,7 @@ def judge(lead: Agent, task: Task, workspace: Path) -> str:
         return f"the check could not run: {error}"
     if check.status is None:
         return f"the check was killed after {CHECK_SECONDS:g} s"
-    last_line = check.output.rpartition("\n")[2]
+    last_line = mask(check.output).rpartition("\n")[2]
     if last_line == line_if_passed:
         return ""
     return last_line or "the check did not reach its end"

@@ -3,9 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import say, use
+from harness import KEY, say, use
 
-from looplab import files
+from looplab import files, shell
 from looplab.errors import ToolError
 from looplab.schema import arguments, check_arguments, string
 
@@ -176,9 +176,17 @@ def test_grep_names_a_file_that_is_too_big_and_searches_the_rest(lab, monkeypatc
     assert lab.call("grep", pattern="x", path="other.log").startswith("[Over 1,000,000 bytes, so not searched: other")
 
 
+def test_what_git_says_is_masked_for_the_model_but_not_for_the_harness(lab):
+    put(lab, {KEY: KEY})  # A local server's dummy key, such as lm-studio, may well be in a path.
+    assert lab.call("grep", pattern="key-0") == "[masked key]:1:[masked key]"
+    assert KEY in shell.git(lab.workspace, "status", "--short")
+
+
 def test_a_page_says_when_it_garbles_a_file(tmp_path):
     (path := tmp_path / "notes.txt").write_bytes("ok\n购物车\n".encode("gbk"))
     assert "not UTF-8" in files.read_page(path, 1, 2) and "not UTF-8" not in files.read_page(path, 1, 1)
+    path.write_bytes("\ufffd".encode())
+    assert files.read_page(path, 1, 1) == "\ufffd"
     path.write_bytes(("x" + "字" * files.PAGE_BYTES).encode())  # The cut falls inside a character.
     assert files.read_page(path, 1, 1).endswith(files.LINE_CUT)
 

@@ -1,9 +1,11 @@
 import json
 import signal
+import sqlite3
 import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -25,6 +27,7 @@ from teams import (
 )
 
 import s13_background_tasks as s13
+from looplab import store, workers
 from looplab.errors import RunError, ToolError
 from looplab.session import Session
 from looplab.team import roster
@@ -264,6 +267,24 @@ def test_ctrl_c_as_the_mail_is_collected_loses_none(lab, monkeypatch):
         settle(lab)
     lab.play(say())
     assert heard(lab) == [("alice", "A report")]
+
+
+@own_chapter
+def test_ctrl_c_ends_the_wait_for_mail_in_a_locked_store(lab, monkeypatch):
+    _ = lab.agent
+    team(lab).send("alice", "lead", "A report")
+    waits = []
+
+    def wait_and_press(seconds):
+        waits.append(signal.raise_signal(signal.SIGINT))
+        workers.sleep(seconds)
+
+    monkeypatch.setattr(store, "sleep", wait_and_press)
+    with closing(sqlite3.connect(team(lab).store.path)) as other, pytest.raises(KeyboardInterrupt):
+        other.execute("BEGIN IMMEDIATE")
+        settle(lab)
+    lab.play(say())
+    assert len(waits) == 1 and heard(lab) == [("alice", "A report")]
 
 
 @own_chapter

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from looplab.errors import RunError, ToolError, UsageError
@@ -46,13 +45,8 @@ class Archive:
             return (self.workspace / found[0]).read_text(encoding="utf-8", errors="replace")
         return output
 
-    def read_from_anywhere(
-        self, handlers: Mapping[str, Callable[..., str]], proceed: Callable[[Block], Output], call: Block
-    ) -> Output:
-        """A call hook. From s18 an agent may work in another folder, and a saved path must still lead here."""
-        if call["name"] in ("read_file", "grep") and self._holds(call["input"].get("path", "")):
-            return handlers[call["name"]](self.workspace, **call["input"])
-        return proceed(call)
+    def is_read_by(self, call: Block) -> bool:
+        return call["name"] in ("read_file", "grep") and self._holds(call["input"].get("path", ""))
 
     def _holds(self, path: str) -> bool:
         target = self.workspace / path

@@ -5,6 +5,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -28,6 +29,12 @@ Rules = list[tuple[int, "IgnoreRules"]]  # Each .gitignore above a path, nearest
 
 
 def write_whole(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace a file in one step, so that a failure midway leaves the old one as it was."""
     if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
         raise ToolError(f"{path.name} is {'a folder' if path.is_dir() else 'read-only'}.")
@@ -37,7 +44,7 @@ def write_whole(path: Path, data: bytes) -> None:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(data)
+            yield file
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -61,10 +68,12 @@ def read_page(path: Path, offset: int, limit: int) -> str:
         more = f"[There is more. Continue with offset={offset + len(lines)}.]" if file.read(1) else ""
     if not lines and offset > 1:
         raise ToolError(f"{path.name} has fewer than {offset} lines.")
-    text = b"".join(lines).decode("utf-8-sig", errors="replace")
+    page = b"".join(lines)
+    text = page.decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise ToolError(f"{path.name} is not UTF-8 text. Use bash to convert or inspect it.")
-    garbled = "\ufffd" in text.removesuffix(f"\ufffd{LINE_CUT}")  # A cut may fall inside a character.
+    # The file may hold that very character, and the cut of a long line may fall inside another.
+    garbled = text.removesuffix(f"\ufffd{LINE_CUT}").count("\ufffd") > page.count("\ufffd".encode())
     return text.replace("\r\n", "\n") + more + (NOT_UTF8 if garbled else "")
 
 

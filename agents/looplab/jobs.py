@@ -9,6 +9,7 @@ from looplab.errors import ToolError
 from looplab.layout import one_line
 from looplab.masking import mask
 from looplab.session import LEAD, Session
+from looplab.store import is_id
 from looplab.wire import clip
 from looplab.workers import ctrl_c_held, wait_for
 
@@ -98,7 +99,7 @@ class Jobs:
         match line.split():
             case []:
                 return self.check()
-            case ["stop", number] if number.isdecimal() and len(number) < 10:
+            case ["stop", number] if is_id(number):
                 was_running = self._find(int(number)) in self.running()
                 outcome = self.stop(USER, int(number))
                 return "" if was_running else outcome  # Its end has just been announced.

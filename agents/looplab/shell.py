@@ -120,7 +120,8 @@ class Outcome:
 
     def report(self) -> str:
         killed = f"killed at the time limit of {self.limit:g} s"
-        return f"{self.output}\n[{killed if self.status is None else f'exit status {self.status}'}]".lstrip("\n")
+        ending = killed if self.status is None else f"exit status {self.status}"
+        return f"{mask(self.output)}\n[{ending}]".lstrip("\n")
 
     def checked(self) -> str:
         """The output. A failure raises, with the output and the status."""
@@ -135,7 +136,7 @@ def run(argv: list[str], cwd: Path, seconds: float, **variables: str) -> Outcome
     try:
         with ctrl_c_held():
             process = Process(argv, cwd, **variables)
-        return Outcome(process.wait(seconds), mask(process.output()), seconds)
+        return Outcome(process.wait(seconds), process.output(), seconds)
     except (KeyboardInterrupt, SystemExit):
         if process:  # The signal may have come before the wait began.
             process.wait(0)

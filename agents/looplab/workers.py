@@ -15,12 +15,11 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 TICK = 0.05  # Seconds that a wait may last before it looks for a stop.
 QUIT_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+_stop: ContextVar[Callable[[], bool]] = ContextVar("stop", default=lambda: False)
 
 
 def stop_requested() -> bool:
-    stop = _stop.get()
-    return stop is not None and stop.is_set()
+    return _stop.get()()
 
 
 def checkpoint() -> None:
@@ -44,16 +43,21 @@ def sleep(seconds: float) -> None:
 
 @contextmanager
 def ctrl_c_held() -> Iterator[None]:
-    """Ctrl-C waits for the end of this block, so it can't come between starting a thing and noting it for clean-up."""
+    """Ctrl-C waits for the end of this block, so it can't come between starting a thing and noting it for clean-up.
+
+    As on a worker, a `checkpoint()` lets it through, so a wait for a lock can still be ended.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     pressed: list[int] = []
     stops = signal.SIGINT, *QUIT_SIGNALS  # Being told to quit has the same gap.
     usual = {stop: signal.signal(stop, lambda number, _: pressed.append(number)) for stop in stops}
+    outer = _stop.set(lambda: bool(pressed))
     try:
         yield
     finally:
+        _stop.reset(outer)
         for stop, handler in usual.items():
             signal.signal(stop, handler)
         for number in sorted(pressed, key=lambda number: number == signal.SIGINT):  # Quitting goes first.
@@ -71,7 +75,7 @@ class Worker(Generic[T]):
         self._thread.start()
 
     def _run(self, job: Callable[[], T]) -> None:
-        _stop.set(self._stop)
+        _stop.set(self._stop.is_set)
         try:
             self._value = job()
         except BaseException as error:

@@ -3,6 +3,9 @@
 It is for many runs in a row, such as all the lessons. None of Loop Lab's own state is in that process.
 """
 
+# On Windows this never runs, and mypy would miss the names that it uses.
+# mypy: disable-error-code="attr-defined, no-any-return"
+
 import atexit
 import multiprocessing
 import multiprocessing.connection

@@ -35,6 +35,9 @@ class Usage:
         """Every token counts as one, except that a read from the cache counts as a tenth."""
         return round(self.counts.total() - (1 - READ_PRICE) * self.counts["cache_read_input_tokens"])
 
+    def is_at_limit(self) -> bool:
+        return self.limit is not None and self.spent >= self.limit
+
     def add(self, request: Request, reply: Reply) -> None:
         counts = tokens.reported(reply["usage"])
         if not any(counts.values()):  # A gateway that reports nothing must not switch the limit off.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from looplab.cli import exit_statuses
 from looplab.errors import UsageError
+from looplab.files import replacing
 from looplab.layout import one_line
 from looplab.lessons import render
 from looplab.masking import mask
@@ -192,6 +193,6 @@ def main() -> None:
         run, target = read_run(source), source.with_suffix(".html")
         if target.exists() and not is_ours(target):
             raise UsageError(f"{target} exists, and this command did not write it. Move it, or rename {source.name}.")
-        with target.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-            file.writelines(page(run))
+        with replacing(target) as file:
+            file.writelines(piece.encode(errors="replace") for piece in page(run))
         print(f"Open {target.resolve().as_uri()}")
