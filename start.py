@@ -22,7 +22,7 @@ That was s19, on the scripted model and real MCP servers. Next, from this folder
 
     {ACTIVATE}
     python agents/s01_agent_loop.py     the first chapter; type: pwd
-    jupyter lab notebooks               the lessons, from s01 on
+    jupyter lab                         the lessons, in notebooks/, from s01 on
     looplab check                       the exercises
 
 For a live model, copy .env.example to .env and fill it in."""

@@ -27,7 +27,7 @@ def test_each_demo_runs_with_no_key(name, tmp_path):
 
 
 def test_piped_lines_are_prompts_and_commands(lab):
-    lines = "\ufeffecho 你好\r\n\r\n/history\n/tools\n/help\n/clear\n/history\n/nope\n/exit\necho never\n"
+    lines = "\ufeffecho 你好\r\n\r\n/history\n／tools\n/help\n/clear\n/history\n/nope\n/exit\necho never\n"
     done = lab.cli(input=lines, LANG="C", PYTHONUTF8="0")
     assert done.stdout.splitlines()[0] == f"Loop Lab {lab.chapter} · test-model on 127.0.0.1 (from .env)"
     for expected in "\n  你好\n", "tool_result toolu_", "Run a bash command", "Sample prompts", "The history is empty":
@@ -35,6 +35,13 @@ def test_piped_lines_are_prompts_and_commands(lab):
     assert "never" not in done.stdout
     assert "There is no command /nope" in done.stderr and done.returncode == 1
     assert lab.model.headers[0]["x-api-key"] == KEY
+
+
+@pytest.mark.only("s19")
+def test_without_the_libraries_it_says_to_activate_the_environment(lab):
+    python, *script = lab.command("-p", "pwd")
+    done = run_cold([python, "-S", *script], lab.folder, clean_environment(lab.folder))  # -S: no site-packages.
+    assert done.returncode == 1 and "Activate .venv" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.unconfined

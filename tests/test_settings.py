@@ -33,6 +33,12 @@ def find(tmp_path, monkeypatch):
     return find
 
 
+@pytest.mark.parametrize("sign", ["：", "＝", ": "])
+def test_a_mistyped_address_line_is_named_and_the_key_goes_nowhere(find, sign):
+    with pytest.raises(UsageError, match="ANTHROPIC_BASE_URL is followed by"):
+        find(CLEAN.replace("URL=", f"URL{sign}"))
+
+
 @pytest.mark.parametrize(
     "saved",
     [

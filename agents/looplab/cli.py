@@ -77,6 +77,9 @@ def exit_statuses() -> Iterator[None]:
     except BrokenPipeError:  # The reader has gone, as with `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except ModuleNotFoundError as error:  # Libraries load at their first use, so this can come at any time.
+        write(f"{error}. Activate .venv, which python start.py makes, or install the module.\n", stream=sys.stderr)
+        sys.exit(1)
     except (UsageError, RunError, ToolError, OSError) as error:
         write(mask(f"{error}\n"), "red", sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
@@ -134,7 +137,7 @@ class Prompt:
         self.session.emit("prompt", chapter=self.chapter, text=line, typed=typed)
         with self._reporting():
             if command := SLASH_COMMAND.fullmatch(line):
-                if text := run_command(self.chapter, self.agent, command[1].lower(), command[2] or ""):
+                if text := run_command(self.chapter, self.agent, f"/{command[1].lower()}", command[2] or ""):
                     self.session.emit("output", text=text)
             else:
                 self.agent.run(line)

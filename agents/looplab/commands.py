@@ -8,7 +8,8 @@ from looplab.layout import one_line, shorten
 from looplab.providers.scripted import samples
 from looplab.session import Command, Conversation
 
-SLASH_COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)  # Not a path such as /bin/ls.
+# Not a path such as /bin/ls. A Chinese input method may type the wide slash.
+SLASH_COMMAND = re.compile(r"[/／]([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 
 
 class Exit(Exception):

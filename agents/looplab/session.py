@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Event = Json  # {"type", "agent", "depth", ...}; docs/architecture.md lists the types.
 LEAD = "lead"
-ANSWERS = {"y": "yes", "yes": "yes", "是": "yes", "a": "always", "always": "always", "总是": "always"}
+ANSWERS = dict.fromkeys(["y", "yes", "是", "是的", "好", "好的", "可以"], "yes")
+ANSWERS |= dict.fromkeys(["a", "always", "总是"], "always")
 
 
 @dataclass(frozen=True)

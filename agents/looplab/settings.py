@@ -17,6 +17,9 @@ ANTHROPIC_URL = "https://api.anthropic.com"
 DEFAULT_MODEL = "claude-sonnet-5-6"
 ENVIRONMENT = "the environment"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+MISTYPED_LINE = re.compile(
+    r"^[ \t]*(?:export +)?((?:ANTHROPIC|OPENAI)_(?:API_KEY|AUTH_TOKEN|BASE_URL)|MODEL_ID)[ \t]*([:：＝])", re.MULTILINE
+)
 _model_keys: set[str] = set()
 
 
@@ -111,6 +114,9 @@ def find_model(choice: ModelChoice | None = None, offline: bool = False) -> Mode
     values = environment | dotenv
     if offline:  # Only now, so that the keys are masked offline too.
         return scripted_model("--offline")
+    # dotenv skips such a line, and a gateway's key without its address would go to the provider.
+    if path.is_file() and (typo := MISTYPED_LINE.search(read_text(path))):
+        raise UsageError(f"{os.path.relpath(path)}: {typo[1]} is followed by {typo[2]!r}. Type a plain = there.")
     model_id = choice.id or values.get("MODEL_ID", "")
     providers = [choice.provider] if choice.provider else [ANTHROPIC, OPENAI]
     if choice.base_url or choice.key_variable:

@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 project = html_title = "Loop Lab"
 extensions = ["myst_nb"]
 root_doc = "README"
-include_patterns = ["README*.md", "docs/*.md", "notebooks/*.ipynb"]
+include_patterns = ["README*.md", "CHANGELOG.md", "docs/*.md", "notebooks/*.ipynb"]
 
 html_theme = "furo"
 html_show_copyright = html_copy_source = False
@@ -24,7 +24,7 @@ suppress_warnings = ["misc.highlighting_failure"]
 NAVIGATION = {
     "Lessons": ["notebooks/s0*", "notebooks/s1*"],
     "Going further": ["notebooks/s2*"],
-    "Manual": ["docs/*", "README.*"],
+    "Manual": ["docs/*", "CHANGELOG", "README.*"],
 }
 
 
