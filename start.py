@@ -77,7 +77,8 @@ def main() -> None:
     run(PYTHON, "-m", "ruff", "format", "--check")
     # On a first run mypy needs one core for half a minute, so it goes beside the tests, and reports after them.
     with subprocess.Popen([PYTHON, "-m", "mypy"], cwd=ROOT, stdout=subprocess.PIPE) as mypy:
-        pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", "auto", "--dist", "worksteal", *sys.argv[2:]]
+        workers = (os.cpu_count() or 1) + 1  # One more than the cores, as many tests wait for a process.
+        pytest = [str(PYTHON), "-m", "pytest", "-q", "-n", str(workers), "--dist", "worksteal", *sys.argv[2:]]
         status = subprocess.call(pytest, cwd=ROOT)
         sys.stdout.buffer.write(b"mypy: " + mypy.communicate()[0])
     sys.exit(status or mypy.returncode)
