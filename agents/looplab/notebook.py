@@ -3,8 +3,7 @@
 import atexit
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,6 @@ from looplab.lessons.render import View, code, side_by_side, table
 from looplab.masking import mask
 from looplab.options import Options
 from looplab.paths import chapter_files
-from looplab.providers.connection import make_client
 from looplab.session import Conversation, Event, Session
 from looplab.settings import ModelSettings, find_model, scripted_model, variables
 from looplab.wire import Json, Message
@@ -32,7 +30,6 @@ from looplab.workspace import throwaway_sample
 if TYPE_CHECKING:
     from model import ScriptedModel
 
-    from looplab.providers.connection import Client
 
 __all__ = [
     "Lesson",
@@ -66,9 +63,8 @@ class LessonSession(Onlooker, Session):
         self.listeners += [self.events.append, self._print]
         self.ask_user = self._type_next_answer if self.model.scripted else input
 
-    @property
-    def client(self) -> "Client":
-        return self.shared(_scripted_client) if self.model.scripted else super().client
+    def scripted_url(self) -> str:
+        return self.shared(_scripted_model).url
 
     def script(self, prompt: str, *steps: Json, **keys: Any) -> str:
         """Teach this session's scripted model to take these steps for this prompt. Returns the prompt."""
@@ -94,11 +90,6 @@ class LessonSession(Onlooker, Session):
 
 def _scripted_model(session: Session) -> "ScriptedModel":
     return session.cleanup.enter_context(model_in_this_process(keep_requests=False))
-
-
-def _scripted_client(session: Session) -> "Client":
-    settings = replace(session.model, base_url=session.shared(_scripted_model).url)
-    return session.cleanup.enter_context(closing(make_client(settings)))
 
 
 class Lesson:

@@ -94,6 +94,13 @@ class Session:
     def client(self) -> "Client":
         return self.shared(_connect)
 
+    def scripted_url(self) -> str:
+        """Where this run's scripted model listens. The first call starts it."""
+        server = self.shared(_scripted_server)
+        import anthropic  # noqa: F401  Slow, so it goes between the server's start and the wait for it.
+
+        return server.url
+
     def shared(self, make: Callable[["Session"], T]) -> T:
         """The one `make(session)` of this run, made on first use: a store, a limit, a set of connections."""
         if make not in self._shared:
@@ -187,7 +194,7 @@ class Session:
         return folder.resolve()
 
 
-def scripted_server(session: Session) -> ScriptedServer:
+def _scripted_server(session: Session) -> ScriptedServer:
     server = ScriptedServer()
     session.cleanup.callback(server.close)
     return server
@@ -196,8 +203,5 @@ def scripted_server(session: Session) -> ScriptedServer:
 def _connect(session: Session) -> "Client":
     model = session.model
     if model.scripted:
-        server = session.shared(scripted_server)
-        import anthropic  # noqa: F401  Slow, so it goes between the server's start and the wait for it.
-
-        model = replace(model, base_url=server.url)
+        model = replace(model, base_url=session.scripted_url())
     return session.cleanup.enter_context(closing(make_client(model)))

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from looplab.errors import ModelError
+from looplab.layout import one_line
 from looplab.settings import ANTHROPIC_URL, OPENAI, ModelSettings
 from looplab.wire import Json
 
@@ -94,7 +95,7 @@ def _refusal(model: ModelSettings, response: "httpx2.Response", body: Any) -> Mo
 
 def _in_brief(error: Any) -> str:
     text = str(error.get("message", error) if isinstance(error, dict) else error or "")
-    return "a web page" if text.lstrip().startswith("<") else " ".join(text.split())[:500].rstrip(".")
+    return "a web page" if text.lstrip().startswith("<") else one_line(text, 500).rstrip(".")
 
 
 def _retry_after(response: "httpx2.Response") -> float | None:

@@ -13,7 +13,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from looplab.shell import Process
+from looplab import shell
 from looplab.wire import clip
 from looplab.workshop.exercises import Exercise, load
 from looplab.workshop.failures import endless, explain, last_steps
@@ -78,10 +78,10 @@ def judge_apart(exercises: list[Exercise]) -> list[Outcome]:
             report = Path(folder, "outcomes.jsonl")
             report.touch()
             files = [str(exercise.file) for exercise in pending]
-            process = Process([sys.executable, "-m", __name__, str(report), *files], cwd=Path(folder))
-            status = process.wait(float("inf"))  # It keeps its own time limits.
+            command = [sys.executable, "-m", __name__, str(report), *files]
+            ended = shell.run(command, Path(folder), seconds=float("inf"))  # It keeps its own time limits.
             done = [Outcome(**json.loads(line)) for line in report.read_bytes().splitlines()]
-        outcomes += done or [_died(pending[0].file, status, process.output())]
+        outcomes += done or [_died(pending[0].file, ended.status, ended.output)]
     return outcomes
 
 
